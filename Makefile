@@ -1,0 +1,100 @@
+# `make` builds the library and the tools, and installs nothing. The README lists the other targets.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CXXFLAGS ?= -O2 -g
+CUDA_INCLUDE ?= $(shell scripts/cuda-headers)
+CUDA_INCLUDE := $(CUDA_INCLUDE)
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gshim
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion $(if $(WERROR),-Werror)
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+# -isystem /usr/include would break the C++ library's #include_next.
+CUDA_FLAGS := $(addprefix -isystem ,$(filter-out /usr/include /usr/bin/../include,$(CUDA_INCLUDE)))
+COMPILE = $(CXX) -std=c++17 $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) $(SANITIZER) -pthread -MMD -MP $(FLAGS)
+LINK = $(CXX) $(CXXFLAGS) $(SANITIZER) $(LDFLAGS) -pthread
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+
+.PHONY: all library tools install uninstall clean
+all: library tools
+	@echo
+	@echo 'Built. Profile a program, then print its table, with:'
+	@echo '    LD_PRELOAD=$(abspath $(BUILD))/libgshim.so python scripts/lenet.py'
+	@echo '    $(abspath $(BUILD))/gshim-summary log.bin'
+
+$(BUILD)/obj/%.o: %.cpp
+	@mkdir -p $(@D)
+	@echo '  CXX  $<'
+	@$(COMPILE) -c $< -o $@
+
+$(BUILD)/obj/%.o: %.S
+	@mkdir -p $(@D)
+	@echo '  AS   $<'
+	@$(CXX) $(CPPFLAGS) -Ishim -MMD -MP -c $< -o $@
+
+# The library
+
+SHIM_OBJECTS := $(call objects,$(wildcard shim/*/*.cpp shim/*/*.S))
+$(SHIM_OBJECTS): FLAGS = -Ishim $(CUDA_FLAGS) -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections
+$(SHIM_OBJECTS): | need-cuda-headers
+# Sanitizers call dlsym before they are ready.
+$(call objects,shim/base/loader.cpp shim/intercept/dlsym_route.cpp): SANITIZER =
+
+library: $(BUILD)/libgshim.so
+$(BUILD)/libgshim.so: $(SHIM_OBJECTS) shim/intercept/exports.map
+	@echo '  LINK $@'
+	@$(LINK) -shared -o $@ $(SHIM_OBJECTS) -static-libstdc++ -static-libgcc -ldl \
+	  -Wl,-soname,libgshim.so,--version-script=shim/intercept/exports.map \
+	  -Wl,--exclude-libs,ALL,--gc-sections,-z,nodelete,-z,now,-z,defs
+
+.PHONY: need-cuda-headers need-libraries
+need-cuda-headers:
+	@test -n '$(CUDA_INCLUDE)' || { echo 'gshim: cuda.h and nvtx3/ were not found.' \
+	  'Run scripts/setup, or set CUDA_INCLUDE to their folder.' >&2; exit 1; }
+
+# The tools
+
+TOOL_OBJECTS := $(call objects,$(wildcard tools/read/*.cpp tools/analyse/*.cpp tools/print/*.cpp))
+CLI_OBJECTS := $(call objects,$(wildcard tools/cli/*.cpp))
+TOOL_LIBRARIES := -lfmt -lz -liberty
+$(TOOL_OBJECTS) $(CLI_OBJECTS): FLAGS = -Itools -Ishim
+$(TOOL_OBJECTS) $(CLI_OBJECTS): | need-libraries
+
+need-libraries:
+	@printf '#include <%s>\n' CLI/Version.hpp fmt/core.h zlib.h libiberty/demangle.h | \
+	  $(CXX) $(CPPFLAGS) -E -x c++ - >/dev/null || { echo 'gshim: the tools need CLI11, {fmt}, zlib and' \
+	  'libiberty. Run scripts/setup, or `make library` for the library alone.' >&2; exit 1; }
+
+# Linked statically where it can be, so that the tools also run on a machine without these libraries.
+tools: $(BUILD)/gshim $(BUILD)/gshim-summary
+$(BUILD)/gshim: $(CLI_OBJECTS) $(TOOL_OBJECTS)
+	@echo '  LINK $@'
+	@$(LINK) -o $@ $^ -static-libstdc++ $(TOOL_LIBRARIES)
+
+$(BUILD)/gshim-summary: | $(BUILD)/gshim
+	@ln -sf gshim $@
+
+# Installation
+
+install: library tools
+	install -D -m 644 $(BUILD)/libgshim.so '$(DESTDIR)$(PREFIX)/lib/libgshim.so'
+	install -D $(BUILD)/gshim '$(DESTDIR)$(PREFIX)/bin/gshim'
+	ln -sf gshim '$(DESTDIR)$(PREFIX)/bin/gshim-summary'
+	@test -n '$(DESTDIR)' || scripts/after-install '$(abspath $(PREFIX))/lib/libgshim.so'
+
+uninstall:
+	rm -f $(foreach file,lib/libgshim.so bin/gshim bin/gshim-summary,'$(DESTDIR)$(PREFIX)/$(file)')
+	@test -n '$(DESTDIR)' || test "$$(id -u)" != 0 || ldconfig
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,16 @@
+#pragma once
+
+namespace gshim {
+
+/// Runs code that allocates. Returns false where it threw, so that no exception reaches the program.
+template <class Body>
+bool contain(Body body) noexcept {
+  try {
+    body();
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+}  // namespace gshim

@@ -1,0 +1,94 @@
+// The driver calls that the shim makes for itself.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+
+namespace gshim {
+
+/// CUDA_KERNEL_NODE_PARAMS of drivers from 12.0 on. Older drivers fill all but the last two fields.
+struct KernelNodeParams {
+  CUfunction function;
+  unsigned sizes[7];
+  void** arguments[2];
+  CUfunction kernel;
+  CUcontext context;
+};
+
+// Declared here, by exact export name, so that the build's headers decide nothing.
+// X(member, export, parameters)
+#define GSHIM_DRIVER_CALLS(X)                                                                            \
+  X(driver_version, "cuDriverGetVersion", (int*))                                                        \
+  X(device_name, "cuDeviceGetName", (char*, int, CUdevice))                                              \
+  X(device_uuid, "cuDeviceGetUuid", (void*, CUdevice))                                                   \
+  X(device_uuid_v2, "cuDeviceGetUuid_v2", (void*, CUdevice))                                             \
+  X(device_attribute, "cuDeviceGetAttribute", (int*, CUdevice_attribute, CUdevice))                      \
+  X(primary_context_state, "cuDevicePrimaryCtxGetState", (CUdevice, unsigned*, int*))                    \
+  X(current_context, "cuCtxGetCurrent", (CUcontext*))                                                    \
+  X(push_context, "cuCtxPushCurrent_v2", (CUcontext))                                                    \
+  X(pop_context, "cuCtxPopCurrent_v2", (CUcontext*))                                                     \
+  X(context_device, "cuCtxGetDevice", (CUdevice*))                                                       \
+  X(stream_context, "cuStreamGetCtx", (CUstream, CUcontext*))                                            \
+  X(create_stream, "cuStreamCreate", (CUstream*, unsigned))                                              \
+  X(is_capturing, "cuStreamIsCapturing", (CUstream, CUstreamCaptureStatus*))                             \
+  X(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode", (CUstreamCaptureMode*))                  \
+  X(create_event, "cuEventCreate", (CUevent*, unsigned))                                                 \
+  X(record_event, "cuEventRecord", (CUevent, CUstream))                                                  \
+  X(query_event, "cuEventQuery", (CUevent))                                                              \
+  X(elapsed_time, "cuEventElapsedTime", (float*, CUevent, CUevent))                                      \
+  X(pointer_attributes, "cuPointerGetAttributes", (unsigned, CUpointer_attribute*, void**, CUdeviceptr)) \
+  X(array_descriptor, "cuArray3DGetDescriptor_v2", (CUDA_ARRAY3D_DESCRIPTOR*, CUarray))                  \
+  X(function_name, "cuFuncGetName", (const char**, CUfunction))                                          \
+  X(kernel_name, "cuKernelGetName", (const char**, CUfunction))                                          \
+  X(function_attribute, "cuFuncGetAttribute", (int*, CUfunction_attribute, CUfunction))                  \
+  X(kernel_attribute, "cuKernelGetAttribute", (int*, CUfunction_attribute, CUfunction, CUdevice))        \
+  X(graph_nodes, "cuGraphGetNodes", (CUgraph, CUgraphNode*, size_t*))                                    \
+  X(node_type, "cuGraphNodeGetType", (CUgraphNode, int*))                                                \
+  X(kernel_node, "cuGraphKernelNodeGetParams", (CUgraphNode, KernelNodeParams*))                         \
+  X(kernel_node_v2, "cuGraphKernelNodeGetParams_v2", (CUgraphNode, KernelNodeParams*))                   \
+  X(child_graph, "cuGraphChildGraphNodeGetGraph", (CUgraphNode, CUgraph*))
+
+struct Driver {
+#define GSHIM_MEMBER(member, name, parameters) CUresult(*member) parameters;
+  GSHIM_DRIVER_CALLS(GSHIM_MEMBER)
+#undef GSHIM_MEMBER
+};
+
+/// A call that this driver lacks answers CUDA_ERROR_NOT_SUPPORTED.
+const Driver& driver();
+
+/// Lets this thread make calls that would otherwise end a graph capture.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() : exchanged_(driver().exchange_capture_mode(&mode_) == CUDA_SUCCESS) {}
+  ~RelaxedCapture() {
+    if (exchanged_) driver().exchange_capture_mode(&mode_);
+  }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool exchanged_;
+};
+
+/// Makes a context current, in relaxed capture mode, and then puts the thread back as it was.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context) : result_(driver().push_context(context)) {}
+  ~ContextScope() {
+    CUcontext popped = nullptr;
+    if (result_ == CUDA_SUCCESS) driver().pop_context(&popped);
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+  CUresult result() const { return result_; }
+
+ private:
+  RelaxedCapture relaxed_;
+  CUresult result_;
+};
+
+}  // namespace gshim

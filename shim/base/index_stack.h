@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace gshim {
+
+/// A lock-free stack of indices into a fixed array, for any number of threads. Index 0 means none.
+///
+/// `links[i]` belongs to whichever stack holds i, so several stacks can share one array. A push
+/// releases and a pop acquires the element's contents. The head's upper half counts changes, so a
+/// pop that read a stale link fails even if the same index is on top again.
+class IndexStack {
+ public:
+  using Link = std::atomic<uint32_t>;
+
+  void push(Link* links, uint32_t index) {
+    uint64_t head = head_.load(std::memory_order_relaxed);
+    do {
+      links[index].store(top(head), std::memory_order_relaxed);
+    } while (!replace(head, index));
+  }
+
+  uint32_t pop(const Link* links) {
+    uint64_t head = head_.load(std::memory_order_acquire);
+    while (top(head) != 0 && !replace(head, links[top(head)].load(std::memory_order_relaxed))) {
+    }
+    return top(head);
+  }
+
+  /// Empties the stack into a chain, oldest first, for `walk`.
+  uint32_t take_all(Link* links) {
+    uint64_t head = head_.load(std::memory_order_acquire);
+    while (top(head) != 0 && !replace(head, 0)) {
+    }
+    uint32_t reversed = 0;
+    walk(links, top(head), [&](uint32_t index) {
+      links[index].store(reversed, std::memory_order_relaxed);
+      reversed = index;
+    });
+    return reversed;
+  }
+
+  /// `visit` may push the index onto any stack.
+  template <class Visit>
+  static void walk(const Link* links, uint32_t chain, Visit visit) {
+    while (chain != 0) {
+      const uint32_t next = links[chain].load(std::memory_order_relaxed);
+      visit(chain);
+      chain = next;
+    }
+  }
+
+ private:
+  static uint32_t top(uint64_t head) { return static_cast<uint32_t>(head); }
+
+  bool replace(uint64_t& head, uint32_t index) {
+    return head_.compare_exchange_weak(head, ((head >> 32) + 1) << 32 | index, std::memory_order_acq_rel,
+                                       std::memory_order_acquire);
+  }
+
+  std::atomic<uint64_t> head_{0};
+};
+
+}  // namespace gshim

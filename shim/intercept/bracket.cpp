@@ -1,0 +1,90 @@
+#include "intercept/bracket.h"
+
+#include "base/driver.h"
+#include "intercept/session.h"
+#include "log/writer.h"
+#include "timing/event_pool.h"
+
+namespace gshim {
+namespace {
+
+using format::Counter;
+using format::Untimed;
+
+bool is_capturing(CUstream stream) {
+  if (g_captures == 0) return false;
+  // An error means that the legacy stream is barred by a capture, so the call will fail too.
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver().is_capturing(stream, &status) != CUDA_SUCCESS || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+Untimed reason_not_to_time(const Context* context) {
+  if (!session::g_timing || g_log_failed || g_graphics_captures > 0) return Untimed::TimingOff;
+  if (context == nullptr) return Untimed::DriverError;
+  return context->usable() ? Untimed::No : Untimed::ContextClosing;
+}
+
+}  // namespace
+
+bool Bracket::prepare(Call& call, CUstream stream) {
+  if (!call.recording) return false;
+  stream_ = call.stream(stream);
+  if (is_capturing(stream_)) {
+    state_ = State::Captured;
+    return false;
+  }
+  const Stream found = find_stream(stream_, call.thread.per_thread_streams);
+  context_ = found.context;
+  if (context_ != nullptr && session::g_phase.load(std::memory_order_relaxed) == session::Phase::Waiting)
+    session::start();
+  WorkShape& work = shape();
+  work.context = context_ != nullptr ? &context_->info : nullptr;
+  work.stream = found.id;
+  if (call.hook.synchronous) work.flags = format::kSynchronous;
+  state_ = State::Recorded;
+  return true;
+}
+
+void Bracket::record(CUevent event) {
+  if (driver().record_event(event, stream_) == CUDA_SUCCESS) return;
+  return_ticket(std::exchange(item_.ticket, 0));
+  shape().untimed = Untimed::DriverError;
+}
+
+void Bracket::open() {
+  shape().untimed = reason_not_to_time(context_);
+  if (shape().untimed != Untimed::No) return;
+  item_.ticket = take_ticket(*context_);
+  if (item_.ticket == 0) {
+    shape().untimed = Untimed::NoEvents;
+    return;
+  }
+  record(g_event_pairs[item_.ticket].start);
+}
+
+void Bracket::close(Call& call, bool alone) {
+  if (state_ != State::Recorded || call.result != CUDA_SUCCESS) {
+    if (item_.ticket != 0) return_ticket(item_.ticket);
+    if (state_ == State::Captured && call.result == CUDA_SUCCESS) count(Counter::CapturedOperations);
+    return;
+  }
+  if (item_.ticket != 0) record(g_event_pairs[item_.ticket].stop);
+
+  const bool own_call = alone && !call.inside_runtime_call();
+  if (own_call) {
+    shape().flags |= format::kOwnCall;
+    call.needs_row = false;
+  }
+  shape().api = call.inside_runtime_call() ? call.thread.runtime_call : call.hook.name;
+  item_.start = call.start;
+  item_.end = call.end;
+  const bool logged = call.thread.log(item_, Counter::DroppedOperations);
+  if (!logged && own_call) count(Counter::DroppedCalls);
+  if (item_.ticket == 0) return;
+  if (!logged) return return_ticket(item_.ticket);
+  g_event_pairs[item_.ticket].stream = shape().stream;
+  g_submitted_tickets.push(g_ticket_links.data(), item_.ticket);
+  session::prepare_for_exit();
+}
+
+}  // namespace gshim

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+
+#include "intercept/call.h"
+#include "log/items.h"
+
+namespace gshim {
+
+/// Raised before a capture begins. While it is 0, no launch needs to ask the driver.
+inline std::atomic<int> g_captures{0};
+
+/// Captures into a graphics command list, which the driver may not report for a stream.
+inline std::atomic<int> g_graphics_captures{0};
+
+/// Records one operation: an event before it, an event after it, and an item in the ring.
+class Bracket {
+ public:
+  /// Returns false when there is nothing to record: recording is off, or the stream is capturing.
+  /// Otherwise the caller describes the work in `shape()`, and then calls `open`.
+  bool prepare(Call& call, CUstream stream);
+  WorkShape& shape() { return item_.shape; }
+  CUdevice device() const { return context_ != nullptr ? context_->info.device : 0; }
+
+  void open();
+
+  /// After the call, whatever `prepare` returned. `alone` is false for one of a call's several operations.
+  void close(Call& call, bool alone = true);
+
+ private:
+  enum class State { Ignored, Captured, Recorded };
+
+  void record(CUevent event);
+
+  State state_ = State::Ignored;
+  CUstream stream_ = nullptr;
+  Context* context_ = nullptr;
+  WorkItem item_{};
+};
+
+/// The whole of an observer for a call that does one operation. `describe(shape, device)` returns
+/// false when the call has no work in it, such as a copy of no bytes.
+template <class Describe>
+void observe_work(Call& call, CUstream stream, Describe describe) {
+  Bracket bracket;
+  if (bracket.prepare(call, stream)) {
+    if (!describe(bracket.shape(), bracket.device())) {
+      call.forward();
+      return;
+    }
+    bracket.open();
+  }
+  call.forward(bracket.shape().name);
+  bracket.close(call);
+}
+
+}  // namespace gshim

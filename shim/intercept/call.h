@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "base/clock.h"
+#include "intercept/hooks.h"
+#include "intercept/thread_state.h"
+
+namespace gshim {
+
+/// A call's arguments as they came in registers and on the stack. Those past its last are junk.
+using Words = std::array<uint64_t, 12>;
+
+inline CUresult invoke(void* target, const Words& w) {
+  using W = uint64_t;
+  return reinterpret_cast<CUresult (*)(W, W, W, W, W, W, W, W, W, W, W, W)>(target)(
+      w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11]);
+}
+
+/// One hooked call on its way through. Its observer calls `forward` exactly once.
+class Call {
+ public:
+  Call(const Hook& called, void* target, const Words& words, ThreadState& caller, bool recorded)
+      : hook(called), thread(caller), recording(recorded), target_(target), words_(words) {}
+
+  /// Makes the program's call, and returns whether it succeeded.
+  bool forward(const char* kernel = nullptr) {
+    const bool outermost = recording && !inside_runtime_call();
+    if (recording) start = now();
+    if (outermost) thread.channel.open_call.open({start, hook.name, kernel});
+    errno = program_errno;
+    result = invoke(target_, words_);
+    program_errno = errno;
+    if (recording) end = now();
+    if (outermost) thread.channel.open_call.close();
+    return result == CUDA_SUCCESS;
+  }
+
+  bool inside_runtime_call() const { return thread.in_driver && thread.runtime_call != nullptr; }
+
+  /// The stream that the call works in, never 0. `argument` is junk where it takes none.
+  CUstream stream(CUstream argument) const {
+    if (argument != nullptr && !hook.synchronous) return argument;
+    return hook.per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  }
+
+  template <class Argument>
+  Argument argument(size_t index) const {
+    static_assert(sizeof(Argument) <= sizeof(uint64_t));  // NOLINT(bugprone-sizeof-expression)
+    Argument value;
+    memcpy(&value, &words_[index], sizeof(Argument));  // NOLINT(bugprone-sizeof-expression)
+    return value;
+  }
+
+  const Hook& hook;
+  ThreadState& thread;
+  const bool recording;
+  bool needs_row = true;  // in the API table
+  CUresult result = CUDA_SUCCESS;
+  uint64_t start = 0;
+  uint64_t end = 0;
+  int program_errno = errno;
+
+ private:
+  void* target_;
+  const Words& words_;
+};
+
+template <class... Arguments, size_t... Index>
+void call_observer(void (*observer)(Call&, Arguments...), Call& call, std::index_sequence<Index...> /*unused*/) {
+  observer(call, call.argument<Arguments>(Index)...);
+}
+
+/// Gives an observer as many of the call's arguments as it declares.
+template <class... Arguments>
+void call_observer(void (*observer)(Call&, Arguments...), Call& call) {
+  call_observer(observer, call, std::index_sequence_for<Arguments...>());
+}
+
+}  // namespace gshim

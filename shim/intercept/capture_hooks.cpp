@@ -1,0 +1,84 @@
+#include "intercept/capture_hooks.h"
+
+#include "intercept/bracket.h"
+#include "origin/graphs.h"
+
+namespace gshim::observers {
+namespace {
+
+bool reports(CUstream stream, bool capturing) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver().is_capturing(stream, &status) == CUDA_SUCCESS &&
+         (status != CU_STREAM_CAPTURE_STATUS_NONE) == capturing;
+}
+
+void begin(Call& call, std::atomic<int>& captures) {
+  ++captures;
+  if (!call.forward()) --captures;
+}
+
+// `kernel` exists only in the newer layout, and is read only where `function` is null, as only it allows.
+CUfunction function_of(const KernelNodeParams& params) {
+  return params.function != nullptr ? params.function : params.kernel;
+}
+
+}  // namespace
+
+void begin_capture(Call& call) { begin(call, g_captures); }
+
+// Some failures end the capture and some do not. A count that stays too high only costs time.
+void end_capture(Call& call, CUstream stream, const CUgraph* graph) {
+  const bool was_capturing = g_captures > 0 && reports(call.stream(stream), true);
+  if (call.forward() && graph != nullptr && *graph != nullptr) {
+    graphs::set_label(*graph, call.thread.ranges.innermost_label());
+  }
+  if (was_capturing && reports(call.stream(stream), false)) --g_captures;
+}
+
+void begin_graphics_capture(Call& call) { begin(call, g_graphics_captures); }
+
+void end_graphics_capture(Call& call) {
+  if (call.forward()) --g_graphics_captures;
+}
+
+void clone_graph(Call& call, const CUgraph* clone, CUgraph original) {
+  if (call.forward()) graphs::copy_label(*clone, original);
+}
+
+void destroy_graph(Call& call, CUgraph graph) {
+  graphs::set_label(graph, "");
+  call.forward();
+}
+
+void instantiate_graph(Call& call, const CUgraphExec* executable, CUgraph graph) {
+  if (call.forward()) graphs::instantiated(*executable, graph, call.thread.ranges.innermost_label());
+}
+
+void update_graph(Call& call, CUgraphExec executable, CUgraph graph) {
+  if (call.forward()) graphs::updated(executable, graph);
+}
+
+void set_kernel_node(Call& call, CUgraphExec executable, CUgraphNode node, const KernelNodeParams* params) {
+  if (call.forward()) graphs::set_node_kernel(executable, node, function_of(*params));
+}
+
+void set_child_node(Call& call, CUgraphExec executable, CUgraphNode node, CUgraph child) {
+  if (call.forward()) graphs::set_node_graph(executable, node, child);
+}
+
+void set_any_node(Call& call, CUgraphExec executable, CUgraphNode node, const AnyNodeParams* params) {
+  if (!call.forward()) return;
+  if (params->type == CU_GRAPH_NODE_TYPE_KERNEL) graphs::set_node_kernel(executable, node, function_of(params->kernel));
+  if (params->type == CU_GRAPH_NODE_TYPE_GRAPH) graphs::set_node_graph(executable, node, params->child);
+}
+
+void enable_node(Call& call, CUgraphExec executable, CUgraphNode node, unsigned enabled) {
+  if (call.forward()) graphs::enable_node(executable, node, enabled != 0);
+}
+
+void destroy_executable(Call& call, CUgraphExec executable) {
+  graphs::destroyed(executable);
+  call.forward();
+}
+
+}  // namespace gshim::observers

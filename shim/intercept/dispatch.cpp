@@ -1,0 +1,99 @@
+// Where every stub leads. Nothing here has a destructor, so a thread can be cancelled in a call.
+#include "intercept/call.h"
+#include "intercept/capture_hooks.h"
+#include "intercept/copy_hooks.h"
+#include "intercept/launch_hooks.h"
+#include "intercept/life_hooks.h"
+#include "intercept/linked_targets.h"
+#include "intercept/lookups.h"
+#include "intercept/session.h"
+
+namespace gshim {
+namespace observers {
+
+void host_time(Call& call) { call.forward(); }
+
+void resolve(Call& call, const char* name, void** answer, int version, uint64_t flags) {
+  call.needs_row = false;
+  if (call.forward() && answer != nullptr) *answer = substitute_resolved(name, *answer, version, flags);
+}
+
+template <auto Observer>
+void adapt(Call& call) {
+  call_observer(Observer, call);
+}
+
+#define HOOK(name, version, twin, since, observer) adapt<observer>,  // NOLINT(bugprone-macro-parentheses)
+constexpr void (*kByRow[])(Call&) = {
+#include "intercept/driver_hooks.def"
+};
+#undef HOOK
+
+}  // namespace observers
+
+namespace {
+
+using session::Phase;
+
+void* target_of(size_t stub, const void* caller) {
+  const bool looked_up = stub < kDriverStubCount && static_cast<Door>(stub % kDoors) != Door::Export;
+  return looked_up ? g_lookup_targets[stub].load(std::memory_order_acquire) : linked_target(stub, caller);
+}
+
+// Null when the call is to pass unobserved.
+ThreadState* observing_thread() {
+  Phase phase = session::g_phase.load(std::memory_order_acquire);
+  if (phase == Phase::Unconfigured) {
+    const int error = errno;
+    session::configure();
+    errno = error;
+    phase = session::g_phase;
+  }
+  ThreadState* thread = phase != Phase::Off ? ThreadState::current() : nullptr;
+  // Another hook or the driver itself has come back through a second door.
+  return thread != nullptr && thread->in_driver ? nullptr : thread;
+}
+
+CUresult conclude(const Call& call) {
+  if (call.needs_row && call.result == CUDA_SUCCESS &&
+      session::g_phase.load(std::memory_order_relaxed) == Phase::Waiting) {
+    session::start();
+  }
+  if (call.needs_row && call.recording && call.thread.runtime_call == nullptr) {
+    call.thread.log(CallItem{call.hook.name, call.start, call.end, call.result}, format::Counter::DroppedCalls);
+  }
+  errno = call.program_errno;
+  return call.result;
+}
+
+CUresult driver_call(const Hook& hook, void* target, const Words& words, ThreadState& thread) {
+  const bool recording = thread.runtime_call != nullptr ? thread.runtime_call_recorded : session::g_window_open.load();
+  Call call(hook, target, words, thread, recording);
+  thread.in_driver = true;
+  observers::kByRow[hook.row](call);
+  thread.in_driver = false;
+  return conclude(call);
+}
+
+CUresult runtime_call(const Hook& hook, void* target, const Words& words, ThreadState& thread) {
+  if (thread.runtime_call != nullptr) return invoke(target, words);
+  Call call(hook, target, words, thread, session::g_window_open);
+  thread.runtime_call = hook.name;
+  thread.runtime_call_recorded = call.recording;
+  call.forward();
+  thread.runtime_call = nullptr;
+  return conclude(call);
+}
+
+}  // namespace
+
+extern "C" CUresult gshim_dispatch(uint32_t stub, const Words& words, const void* caller) {
+  void* target = target_of(stub, caller);
+  if (target == nullptr) return CUDA_ERROR_NOT_INITIALIZED;  // the runtime's code for it is the same
+  ThreadState* thread = observing_thread();
+  if (thread == nullptr) return invoke(target, words);
+  return stub < kDriverStubCount ? driver_call(hook_of_stub(stub), target, words, *thread)
+                                 : runtime_call(hook_of_stub(stub), target, words, *thread);
+}
+
+}  // namespace gshim

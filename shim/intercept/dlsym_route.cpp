@@ -1,0 +1,9 @@
+// Decides where a dlsym call goes. It runs before any constructor, and while sanitizers and
+// allocators start, so it is built without sanitizers and calls not even strcmp.
+#include "base/loader.h"
+#include "intercept/lookups.h"
+
+extern "C" gshim::DlsymFunction gshim_route_dlsym(void* handle, const char* name) {
+  const bool is_driver_name = name != nullptr && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+  return is_driver_name && gshim::needs_hooked_lookup(handle, name) ? gshim::look_up_hooked : gshim::next_dlsym();
+}

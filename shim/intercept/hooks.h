@@ -1,0 +1,104 @@
+// The tables of hooks as constant data, with a row for each exported name.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace gshim {
+
+struct Hook {
+  const char* symbol;  // cuMemcpyHtoD_v2_ptds
+  const char* name;    // cuMemcpyHtoD
+  uint16_t since;      // the CUDA version from which the resolver gives this variant
+  uint8_t row;         // in its .def file
+  bool per_thread;     // stream 0 is the per-thread stream
+  bool synchronous;    // takes no stream
+};
+
+namespace hook_tables {
+
+struct Row {
+  const char* symbol;
+  const char* twin;  // the same as symbol where there is no twin
+  const char* name;
+  uint16_t since;
+  bool has_twin;
+  bool synchronous;
+};
+
+constexpr bool is_ptds(const char* suffix) { return suffix[0] != '\0' && suffix[3] == 'd'; }
+
+#define HOOK(name, version, twin, since, observer) \
+  {#name #version, #name #version #twin, #name, since, sizeof(#twin) > 1, is_ptds(#twin)},
+constexpr Row kDriverRows[] = {
+#include "intercept/driver_hooks.def"
+};
+#undef HOOK
+
+#define HOOK(name, twin, shown) \
+  {#name, #name #twin, sizeof(#shown) > 1 ? #shown : #name, 0, sizeof(#twin) > 1, is_ptds(#twin)},
+constexpr Row kRuntimeRows[] = {
+#include "intercept/runtime_hooks.def"
+};
+#undef HOOK
+
+template <size_t Rows>
+constexpr size_t count_symbols(const Row (&rows)[Rows]) {
+  size_t symbols = 0;
+  for (const Row& row : rows) symbols += row.has_twin ? 2 : 1;
+  return symbols;
+}
+
+template <size_t Symbols, size_t Rows>
+constexpr std::array<Hook, Symbols> expand(const Row (&rows)[Rows]) {
+  static_assert(Rows <= 256);
+  std::array<Hook, Symbols> hooks{};
+  size_t at = 0;
+  for (size_t index = 0; index < Rows; ++index) {
+    const Row& row = rows[index];
+    const auto number = static_cast<uint8_t>(index);
+    hooks[at++] = {row.symbol, row.name, row.since, number, false, row.synchronous};
+    if (row.has_twin) hooks[at++] = {row.twin, row.name, row.since, number, true, row.synchronous};
+  }
+  return hooks;
+}
+
+}  // namespace hook_tables
+
+constexpr size_t kDriverHookCount = hook_tables::count_symbols(hook_tables::kDriverRows);
+constexpr size_t kRuntimeHookCount = hook_tables::count_symbols(hook_tables::kRuntimeRows);
+
+inline constexpr auto kDriverHooks = hook_tables::expand<kDriverHookCount>(hook_tables::kDriverRows);
+inline constexpr auto kRuntimeHooks = hook_tables::expand<kRuntimeHookCount>(hook_tables::kRuntimeRows);
+
+/// The newest CUDA version whose header the table was checked against.
+constexpr int kNewestKnownVersion = 13050;
+
+/// Each door has its own stub, since another preload may give each a different function to call.
+enum class Door : uint8_t { Export, Dlsym, Resolver };
+constexpr size_t kDoors = 3;
+
+/// As in stubs.S and exports.map.
+inline constexpr std::array<const char*, 4> kRuntimeReleases = {"libcudart.so.10.2", "libcudart.so.11.0",
+                                                                "libcudart.so.12", "libcudart.so.13"};
+
+constexpr size_t kDriverStubCount = kDriverHookCount * kDoors;
+constexpr size_t kStubCount = kDriverStubCount + kRuntimeHookCount * kRuntimeReleases.size();
+
+constexpr size_t driver_stub(size_t hook, Door door) { return hook * kDoors + static_cast<size_t>(door); }
+
+inline const Hook& hook_of_stub(size_t stub) {
+  return stub < kDriverStubCount ? kDriverHooks[stub / kDoors]
+                                 : kRuntimeHooks[(stub - kDriverStubCount) / kRuntimeReleases.size()];
+}
+
+extern "C" __attribute__((visibility("hidden"))) char gshim_stubs[kStubCount][16];
+
+inline void* stub_address(size_t stub) { return gshim_stubs[stub]; }
+
+inline bool is_stub(const void* address) {
+  return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(gshim_stubs) < sizeof(gshim_stubs);
+}
+
+}  // namespace gshim

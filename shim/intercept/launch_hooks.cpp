@@ -1,0 +1,101 @@
+#include "intercept/launch_hooks.h"
+
+#include <algorithm>
+
+#include "intercept/bracket.h"
+#include "origin/graphs.h"
+#include "origin/kernels.h"
+
+namespace gshim::observers {
+namespace {
+
+void describe(WorkShape& work, CUdevice device, CUfunction function, const LaunchConfig& config, uint32_t flags) {
+  const kernels::Description kernel = kernels::describe(function, device);
+  work.kind = format::WorkKind::Kernel;
+  work.flags |= flags;
+  work.name = kernel.name;
+  work.registers = kernel.registers;
+  work.static_shared = kernel.static_shared;
+  work.grid = config.grid;
+  work.block = config.block;
+  work.dynamic_shared = config.dynamic_shared;
+}
+
+void launch(Call& call, CUfunction function, const LaunchConfig& config, uint32_t flags) {
+  observe_work(call, config.stream, [&](WorkShape& work, CUdevice device) {
+    describe(work, device, function, config, flags);
+    return true;
+  });
+}
+
+uint32_t flags_of(const LaunchConfig& config) {
+  uint32_t flags = 0;
+  for (unsigned at = 0; config.attributes != nullptr && at < config.attribute_count; ++at) {
+    const LaunchAttribute& attribute = config.attributes[at];
+    if (attribute.value == 0) continue;
+    if (attribute.id == LaunchAttribute::kCooperative) flags |= format::kCooperative;
+    if (attribute.id == LaunchAttribute::kProgrammaticSerialization) flags |= format::kProgrammatic;
+  }
+  return flags;
+}
+
+}  // namespace
+
+void launch_kernel(Call& call, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                   unsigned block_y, unsigned block_z, unsigned shared, CUstream stream) {
+  launch(call, function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, stream, nullptr, 0}, 0);
+}
+
+void launch_cooperative(Call& call, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared, CUstream stream) {
+  launch(call, function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, stream, nullptr, 0},
+         format::kCooperative);
+}
+
+void launch_configured(Call& call, const LaunchConfig* config, CUfunction function) {
+  if (config == nullptr) {
+    call.forward();
+    return;
+  }
+  launch(call, function, *config, flags_of(*config));
+}
+
+void launch_on_devices(Call& call, const CUDA_LAUNCH_PARAMS* launches, unsigned devices) {
+  std::array<Bracket, 32> brackets;  // more GPUs than one machine holds
+  const size_t used = launches != nullptr ? std::min<size_t>(devices, brackets.size()) : 0;
+  for (size_t at = 0; at < used; ++at) {
+    const CUDA_LAUNCH_PARAMS& one = launches[at];
+    if (!brackets[at].prepare(call, one.hStream)) continue;
+    const LaunchConfig config{{one.gridDimX, one.gridDimY, one.gridDimZ},
+                              {one.blockDimX, one.blockDimY, one.blockDimZ},
+                              one.sharedMemBytes,
+                              one.hStream,
+                              nullptr,
+                              0};
+    describe(brackets[at].shape(), brackets[at].device(), one.function, config, format::kCooperative);
+    brackets[at].open();
+  }
+  call.forward(brackets[0].shape().name);
+  for (size_t at = 0; at < used; ++at) brackets[at].close(call, false);
+}
+
+// These three take their block shape from an earlier call, which is not recorded.
+void launch_one_block(Call& call, CUfunction function) { launch_grid_async(call, function, 1, 1, nullptr); }
+
+void launch_grid(Call& call, CUfunction function, unsigned width, unsigned height) {
+  launch_grid_async(call, function, width, height, nullptr);
+}
+
+void launch_grid_async(Call& call, CUfunction function, unsigned width, unsigned height, CUstream stream) {
+  launch(call, function, {{width, height, 1}, {}, 0, stream, nullptr, 0}, 0);
+}
+
+void launch_graph(Call& call, CUgraphExec executable, CUstream stream) {
+  observe_work(call, stream, [&](WorkShape& work, CUdevice /*device*/) {
+    work.kind = format::WorkKind::Graph;
+    work.graph = graphs::describe(executable);
+    return true;
+  });
+}
+
+}  // namespace gshim::observers

@@ -1,0 +1,24 @@
+// Observers of the lives of contexts, streams and kernels, and of the profiler switch.
+#pragma once
+
+#include "intercept/call.h"
+
+namespace gshim::observers {
+
+void create_context(Call& call, const CUcontext* context);
+void destroy_context(Call& call, CUcontext context);
+void destroy_green_context(Call& call);
+void retain_primary(Call& call, CUcontext* context, CUdevice device);
+void release_primary(Call& call, CUdevice device);
+void reset_primary(Call& call, CUdevice device);
+void destroy_stream(Call& call, CUstream stream);
+
+void get_function(Call& call, const CUfunction* function, CUmodule module, const char* name);
+void get_kernel(Call& call, const CUfunction* kernel, void* library, const char* name);
+void get_kernel_function(Call& call, const CUfunction* function, CUfunction kernel);
+void unload(Call& call);
+
+void start_profiler(Call& call);
+void stop_profiler(Call& call);
+
+}  // namespace gshim::observers

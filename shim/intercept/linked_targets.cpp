@@ -1,0 +1,155 @@
+#include "intercept/linked_targets.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "base/contain.h"
+#include "base/growing_list.h"
+#include "base/loader.h"
+#include "intercept/hooks.h"
+
+namespace gshim {
+namespace {
+
+struct Module {
+  uintptr_t begin = UINTPTR_MAX;
+  uintptr_t end = 0;
+  std::string path;
+};
+
+using Modules = std::vector<Module>;  // in the order of loading
+
+Modules loaded_modules() {
+  Modules modules;
+  const auto add = [](dl_phdr_info* info, size_t /*size*/, void* list) {
+    const bool added = contain([&] {
+      Module& module = static_cast<Modules*>(list)->emplace_back();
+      module.path = info->dlpi_name;
+      for (const auto* segment = info->dlpi_phdr; segment != info->dlpi_phdr + info->dlpi_phnum; ++segment) {
+        if (segment->p_type != PT_LOAD) continue;
+        module.begin = std::min<uintptr_t>(module.begin, info->dlpi_addr + segment->p_vaddr);
+        module.end = std::max<uintptr_t>(module.end, info->dlpi_addr + segment->p_vaddr + segment->p_memsz);
+      }
+    });
+    return added ? 0 : 1;
+  };
+  dl_iterate_phdr(add, &modules);
+  return modules;
+}
+
+Modules::const_iterator module_of(const Modules& modules, const void* pointer) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  return std::find_if(modules.begin(), modules.end(),
+                      [&](const Module& module) { return module.begin <= address && address < module.end; });
+}
+
+void* look_up(void* handle, const char* symbol, const char* release) {
+  void* found = release != nullptr ? dlvsym(handle, symbol, release) : libc_dlsym()(handle, symbol);
+  return is_stub(found) ? nullptr : found;
+}
+
+void* look_up_from(const Module& module, const char* symbol, const char* release) {
+  void* handle = module.path.empty() ? nullptr : dlopen(module.path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return nullptr;
+  void* found = look_up(handle, symbol, release);
+  dlclose(handle);
+  return found;
+}
+
+void* global_definition(const Modules& modules, const char* symbol, const char* release) {
+  void* exact = look_up(RTLD_NEXT, symbol, release);
+  if (release == nullptr) return exact;
+  // dlvsym skips another preload's unversioned hook, which the loader would have bound.
+  void* any = look_up(RTLD_NEXT, symbol, nullptr);
+  const auto owner = module_of(modules, any);
+  const bool is_hook = owner < module_of(modules, exact) && owner->path.find("libcudart") == std::string::npos;
+  return is_hook ? any : exact;
+}
+
+void* in_scope(const Modules& modules, const char* symbol, const char* release, const void* caller) {
+  void* global = global_definition(modules, symbol, release);
+  const auto from = module_of(modules, caller);
+  // A library binds when it is loaded, so what became global after that does not serve it.
+  if (from == modules.end() || module_of(modules, global) < from) return global;
+  void* own = look_up_from(*from, symbol, release);
+  return own != nullptr ? own : global;
+}
+
+void* find_target(size_t stub, const void* caller) {
+  const char* symbol = hook_of_stub(stub).symbol;
+  const char* release =
+      stub >= kDriverStubCount ? kRuntimeReleases[(stub - kDriverStubCount) % kRuntimeReleases.size()] : nullptr;
+  const Modules modules = loaded_modules();
+  void* target = in_scope(modules, symbol, release, caller);
+  // After a tail call, the return address is in some other library.
+  for (auto module = modules.begin(); target == nullptr && module != modules.end(); ++module) {
+    target = look_up_from(*module, symbol, release);
+  }
+  const auto owner = module_of(modules, target);
+  if (owner != modules.end() && !owner->path.empty()) dlopen(owner->path.c_str(), RTLD_LAZY | RTLD_NOLOAD);  // pins it
+  return target;
+}
+
+using Targets = std::array<std::atomic<void*>, kStubCount>;
+
+struct Caller {
+  uintptr_t begin;
+  uintptr_t end;
+  Targets* targets;
+  Caller* next;
+};
+
+GrowingList<Caller> g_callers;
+Targets g_generated_code_targets;
+
+Targets* known_targets(const void* caller) {
+  const auto address = reinterpret_cast<uintptr_t>(caller);
+  for (const Caller* known = g_callers.first(); known != nullptr; known = known->next) {
+    if (known->begin <= address && address < known->end) return known->targets;
+  }
+  return nullptr;
+}
+
+Targets* add_caller(const void* caller) {
+  const Modules modules = loaded_modules();
+  const auto module = module_of(modules, caller);
+  const uintptr_t page = reinterpret_cast<uintptr_t>(caller) & ~uintptr_t{4095};
+  auto* added = module != modules.end() ? new Caller{module->begin, module->end, new Targets(), nullptr}
+                                        : new Caller{page, page + 4096, &g_generated_code_targets, nullptr};
+  g_callers.add(added);
+  return added->targets;
+}
+
+}  // namespace
+
+void* definition_in_scope(const char* symbol, const char* release, const void* caller) {
+  void* found = nullptr;
+  contain([&] { found = in_scope(loaded_modules(), symbol, release, caller); });
+  return found;
+}
+
+void* linked_target(size_t stub, const void* caller) {
+  Targets* targets = known_targets(caller);
+  void* target = targets != nullptr ? (*targets)[stub].load(std::memory_order_acquire) : nullptr;
+  if (target != nullptr) return target;
+
+  const int error = errno;
+  contain([&] {
+    target = find_target(stub, caller);
+    if (targets == nullptr) targets = add_caller(caller);
+    (*targets)[stub].store(target, std::memory_order_release);
+  });
+  forget_dlerror();
+  errno = error;
+  return target;
+}
+
+}  // namespace gshim

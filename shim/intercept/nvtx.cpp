@@ -1,0 +1,171 @@
+// NVTX's entry points for tools. Each library that embeds NVTX calls them once, with its own tables.
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+
+#include <array>
+#include <initializer_list>
+#include <string_view>
+#include <utility>
+
+#include "intercept/ranges.h"
+#include "log/format.h"
+#include "origin/names.h"
+
+namespace gshim {
+namespace {
+
+// Each form of a message is turned into UTF-8 and handed to `use`.
+template <class Use>
+auto with_text(const char* text, Use use) {
+  return use(std::string_view(text != nullptr ? text : ""));
+}
+
+// Not inlined, so that only wide strings pay for the stack space.
+template <class Use>
+__attribute__((noinline)) auto with_text(const wchar_t* text, Use use) {
+  std::array<char, format::kMaxLabelBytes + 8> utf8;  // one character over, so that a cut is counted
+  size_t size = 0;
+  for (; text != nullptr && *text != 0 && size <= format::kMaxLabelBytes; ++text) {
+    auto code = static_cast<uint32_t>(*text);
+    if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
+    const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    constexpr std::array<uint32_t, 4> kLeads = {0, 0xC0, 0xE0, 0xF0};
+    utf8[size++] = static_cast<char>(kLeads[static_cast<size_t>(trailing)] | code >> (6 * trailing));
+    for (int left = trailing - 1; left >= 0; --left)
+      utf8[size++] = static_cast<char>(0x80 | (code >> (6 * left) & 0x3F));
+  }
+  return use(std::string_view(utf8.data(), size));
+}
+
+template <class Use>
+auto with_text(const nvtxEventAttributes_t* event, Use use) {
+  const int type = event != nullptr ? event->messageType : NVTX_MESSAGE_UNKNOWN;
+  if (type == NVTX_MESSAGE_TYPE_UNICODE) return with_text(event->message.unicode, use);
+  // A registered string's handle is the address of the shim's copy.
+  const bool is_narrow = type == NVTX_MESSAGE_TYPE_ASCII || type == NVTX_MESSAGE_TYPE_REGISTERED;
+  return with_text(is_narrow ? event->message.ascii : nullptr, use);
+}
+
+using Event = const nvtxEventAttributes_t*;
+using Narrow = const char*;
+using Wide = const wchar_t*;
+
+const Domain& domain_of(const Domain* handle) { return handle != nullptr ? *handle : ranges::default_domain(); }
+
+template <auto Action, class Message>
+auto in_domain(const Domain* domain, Message message) {
+  return with_text(message, [&](std::string_view text) { return Action(domain_of(domain), text); });
+}
+
+template <auto Action, class Message>
+auto in_default_domain(Message message) {
+  return in_domain<Action>(nullptr, message);
+}
+
+int pop_in_domain(const Domain* domain) { return ranges::pop(domain_of(domain)); }
+int pop() { return pop_in_domain(nullptr); }
+void end_in_domain(const Domain* /*domain*/, uint64_t id) { ranges::end(id); }
+
+template <class Message>
+void name_thread(uint32_t thread, Message name) {
+  with_text(name, [&](std::string_view text) { ranges::name_thread(thread, text); });
+}
+
+template <class Message>
+const char* register_string(const Domain* /*domain*/, Message message) {
+  return with_text(message, [](std::string_view text) { return g_labels.keep(text); });
+}
+
+template <class Message>
+const Domain* create_domain(Message name) {
+  return with_text(name, [](std::string_view text) { return &ranges::domain_named(text); });
+}
+
+// A payload needs its schema to be read, which the shim does not keep. The range still balances.
+template <auto Action>
+auto with_payload(const Domain* domain) {
+  return Action(domain_of(domain), "[payload]");
+}
+
+struct Slot {
+  template <class Function>
+  Slot(unsigned slot_id, Function* callback) : id(slot_id), function(reinterpret_cast<NvtxFunctionPointer>(callback)) {}
+  unsigned id;
+  NvtxFunctionPointer function;
+};
+
+void fill(const NvtxExportTableCallbacks& callbacks, NvtxCallbackModule module, std::initializer_list<Slot> slots) {
+  NvtxFunctionTable table = nullptr;
+  unsigned size = 0;
+  if (callbacks.GetModuleFunctionTable(module, &table, &size) == 0) return;
+  for (const Slot& slot : slots) {
+    // NVTX 3 reports the highest id plus one, and version 2 the highest id.
+    if (slot.id <= size && table[slot.id] != nullptr) *table[slot.id] = slot.function;
+  }
+}
+
+// nvtxExtModuleInfo_t, which older headers lack.
+struct ExtensionModule {
+  struct Segment {
+    size_t id;
+    size_t slot_count;
+    NvtxFunctionPointer* slots;
+  };
+  uint16_t nvtx_version;
+  uint16_t struct_size;
+  uint16_t module_id;
+  uint16_t compatibility_id;
+  size_t segment_count;
+  Segment* segments;
+};
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t export_table) {
+  const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(export_table(NVTX_ETID_CALLBACKS));
+  if (callbacks == nullptr) return 0;
+  fill(*callbacks, NVTX_CB_MODULE_CORE,
+       {
+           {NVTX_CBID_CORE_MarkEx, &in_default_domain<ranges::mark, Event>},
+           {NVTX_CBID_CORE_MarkA, &in_default_domain<ranges::mark, Narrow>},
+           {NVTX_CBID_CORE_MarkW, &in_default_domain<ranges::mark, Wide>},
+           {NVTX_CBID_CORE_RangeStartEx, &in_default_domain<ranges::start, Event>},
+           {NVTX_CBID_CORE_RangeStartA, &in_default_domain<ranges::start, Narrow>},
+           {NVTX_CBID_CORE_RangeStartW, &in_default_domain<ranges::start, Wide>},
+           {NVTX_CBID_CORE_RangeEnd, &ranges::end},
+           {NVTX_CBID_CORE_RangePushEx, &in_default_domain<ranges::push, Event>},
+           {NVTX_CBID_CORE_RangePushA, &in_default_domain<ranges::push, Narrow>},
+           {NVTX_CBID_CORE_RangePushW, &in_default_domain<ranges::push, Wide>},
+           {NVTX_CBID_CORE_RangePop, &pop},
+           {NVTX_CBID_CORE_NameOsThreadA, &name_thread<Narrow>},
+           {NVTX_CBID_CORE_NameOsThreadW, &name_thread<Wide>},
+       });
+  fill(*callbacks, NVTX_CB_MODULE_CORE2,
+       {
+           {NVTX_CBID_CORE2_DomainMarkEx, &in_domain<ranges::mark, Event>},
+           {NVTX_CBID_CORE2_DomainRangeStartEx, &in_domain<ranges::start, Event>},
+           {NVTX_CBID_CORE2_DomainRangeEnd, &end_in_domain},
+           {NVTX_CBID_CORE2_DomainRangePushEx, &in_domain<ranges::push, Event>},
+           {NVTX_CBID_CORE2_DomainRangePop, &pop_in_domain},
+           {NVTX_CBID_CORE2_DomainRegisterStringA, &register_string<Narrow>},
+           {NVTX_CBID_CORE2_DomainRegisterStringW, &register_string<Wide>},
+           {NVTX_CBID_CORE2_DomainCreateA, &create_domain<Narrow>},
+           {NVTX_CBID_CORE2_DomainCreateW, &create_domain<Wide>},
+       });
+  return 1;
+}
+
+// NCCL pushes a range through the core table and pops it through the payload extension.
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(ExtensionModule* module) {
+  constexpr uint16_t kPayloadModule = 2;
+  if (module->module_id != kPayloadModule || module->segment_count == 0) return 1;
+  const ExtensionModule::Segment& segment = module->segments[0];
+  for (const Slot& slot : {Slot{2, &with_payload<ranges::mark>}, Slot{3, &with_payload<ranges::push>},
+                           Slot{4, &pop_in_domain}, Slot{5, &with_payload<ranges::start>}, Slot{6, &end_in_domain},
+                           Slot{7, +[](const Domain* /*domain*/) -> uint8_t { return 1; }}}) {
+    if (slot.id < segment.slot_count) segment.slots[slot.id] = slot.function;
+  }
+  return 1;
+}
+
+}  // namespace gshim

@@ -1,0 +1,142 @@
+#include "intercept/ranges.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+
+#include "base/clock.h"
+#include "intercept/session.h"
+#include "intercept/thread_state.h"
+#include "origin/names.h"
+
+namespace gshim::ranges {
+namespace {
+
+using format::RangeAction;
+
+// The last one stands for all that do not fit.
+std::array<Domain, Domain::kMaxCount> g_domains;
+uint32_t g_domain_count = 1;  // under g_labels' mutex, which fork takes care of
+
+// A range started while recording was off. Its id is odd.
+struct WaitingStart {
+  static constexpr uint64_t kFree = 0;
+  static constexpr uint64_t kClaimed = 2;
+  std::atomic<uint64_t> id;
+  const Domain* domain;
+  uint64_t time;
+  size_t label_bytes;
+  std::array<char, 224> label;
+
+  bool claim(uint64_t expected) { return id == expected && id.compare_exchange_strong(expected, kClaimed); }
+};
+
+std::array<WaitingStart, 64> g_waiting;
+std::atomic<uint64_t> g_range_ids{0};
+
+bool log(RangeAction action, const Domain& domain, uint64_t key, uint64_t time, std::string_view label = {}) {
+  ThreadState* thread = ThreadState::current();
+  if (thread == nullptr) count(format::Counter::DroppedRanges);
+  return thread != nullptr &&
+         thread->log(RangeItem{action, domain.name, key, time}, format::Counter::DroppedRanges, label);
+}
+
+std::string_view bounded(std::string_view label) { return within_limit(label, format::kMaxLabelBytes); }
+
+bool is_running() { return session::g_phase.load(std::memory_order_relaxed) == session::Phase::Running; }
+
+}  // namespace
+
+const Domain& default_domain() { return g_domains[0]; }
+
+const Domain& domain_named(std::string_view name) {
+  if (name.empty()) return default_domain();
+  const char* kept = g_labels.keep(name);
+  const std::lock_guard<std::mutex> lock(g_labels.mutex());
+  for (uint32_t index = 1; index < g_domain_count; ++index) {
+    if (g_domains[index].name == kept) return g_domains[index];
+  }
+  if (g_domain_count >= Domain::kMaxCount - 1) {
+    count(format::Counter::UnstoredNames);
+    kept = "[too many domains]";
+  }
+  if (g_domain_count < Domain::kMaxCount) {
+    g_domains[g_domain_count] = {kept, g_domain_count};
+    ++g_domain_count;
+  }
+  return g_domains[g_domain_count - 1];
+}
+
+int push(const Domain& domain, std::string_view label) {
+  ThreadState* thread = ThreadState::current();
+  if (thread == nullptr) return -1;
+  label = bounded(label);
+  const uint64_t time = now();
+  // Logged before it joins the stack, or a restatement would log it a second time.
+  const bool logged =
+      session::records_ranges() && log(RangeAction::Push, domain, thread->ranges.depth(domain), time, label);
+  return thread->ranges.push(domain, label, time, logged);
+}
+
+int pop(const Domain& domain) {
+  ThreadState* thread = ThreadState::current();
+  if (thread == nullptr || thread->ranges.depth(domain) == 0) return -1;
+  // A range that a window saw is closed even after the window.
+  if (session::records_ranges() || (is_running() && thread->ranges.top_is_logged(domain))) {
+    log(RangeAction::Pop, domain, thread->ranges.depth(domain) - 1, now());
+  }
+  return thread->ranges.pop(domain);
+}
+
+uint64_t start(const Domain& domain, std::string_view label) {
+  const uint64_t id = (g_range_ids.fetch_add(1, std::memory_order_relaxed) + 1) * 2;
+  if (session::records_ranges()) {
+    log(RangeAction::Start, domain, id, now(), bounded(label));
+    return id;
+  }
+  for (WaitingStart& waiting : g_waiting) {
+    if (!waiting.claim(WaitingStart::kFree)) continue;
+    waiting.domain = &domain;
+    waiting.time = now();
+    waiting.label_bytes = within_limit(label, waiting.label.size()).copy(waiting.label.data(), waiting.label.size());
+    waiting.id = id + 1;
+    break;
+  }
+  return id + 1;
+}
+
+void end(uint64_t id) {
+  if (id % 2 == 1) {
+    for (WaitingStart& waiting : g_waiting) {
+      if (!waiting.claim(id)) continue;
+      waiting.id = WaitingStart::kFree;
+      return;
+    }
+  }
+  if (is_running()) log(RangeAction::End, default_domain(), id, now());
+}
+
+void log_waiting_starts() {
+  for (WaitingStart& waiting : g_waiting) {
+    const uint64_t id = waiting.id;
+    if (id % 2 == 0 || !waiting.claim(id)) continue;
+    log(RangeAction::Start, *waiting.domain, id, waiting.time, {waiting.label.data(), waiting.label_bytes});
+    waiting.id = WaitingStart::kFree;
+  }
+}
+
+void mark(const Domain& domain, std::string_view label) {
+  if (session::records_ranges()) log(RangeAction::Mark, domain, 0, now(), bounded(label));
+}
+
+// It waits in the ring if CUDA has not started yet.
+void name_thread(uint32_t thread, std::string_view name) {
+  ThreadState* self = session::g_phase != session::Phase::Off ? ThreadState::current() : nullptr;
+  if (self == nullptr) return;
+  // NVTX's documentation allows either id for a thread.
+  if (thread == static_cast<uint32_t>(pthread_self())) thread = self->channel.owner;
+  if (!self->channel.ring.push(ThreadNameItem{thread}, bounded(name))) count(format::Counter::DroppedRanges);
+}
+
+}  // namespace gshim::ranges

@@ -1,0 +1,26 @@
+// NVTX's ranges and marks. None of this calls CUDA: programs use NVTX inside host callbacks.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "origin/range_stack.h"
+
+namespace gshim::ranges {
+
+const Domain& default_domain();
+const Domain& domain_named(std::string_view name);
+
+/// Both return the depth from 0, or a negative number for an error.
+int push(const Domain& domain, std::string_view label);
+int pop(const Domain& domain);
+
+uint64_t start(const Domain& domain, std::string_view label);
+void end(uint64_t id);
+void mark(const Domain& domain, std::string_view label);
+void name_thread(uint32_t thread, std::string_view name);
+
+/// Logs the ranges that were started while recording was off, and have not ended.
+void log_waiting_starts();
+
+}  // namespace gshim::ranges

@@ -1,0 +1,154 @@
+#include "intercept/session.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/clock.h"
+#include "base/contain.h"
+#include "base/loader.h"
+#include "base/message.h"
+#include "base/settings.h"
+#include "intercept/ranges.h"
+#include "intercept/thread_state.h"
+#include "log/run.h"
+#include "log/writer.h"
+#include "origin/names.h"
+#include "timing/poller.h"
+#include "timing/teardown.h"
+
+namespace gshim::session {
+namespace {
+
+const Settings* g_settings;
+std::atomic<pid_t> g_logging_process{0};  // a vfork child shares this memory, but not the id
+void (*g_next_exit)(int);
+
+void collect_last_work() {
+  if (g_logging_process != getpid()) return;
+  const Teardown teardown = Teardown::of_all_contexts();
+  teardown.wait_for_work();
+  teardown.begin();
+}
+
+void finish(int status) {
+  if (g_logging_process != getpid()) return;
+  finish_log(status);
+  g_phase = Phase::Off;
+}
+
+// CUDA cannot be used in a child forked after it started. A child forked before is profiled.
+void after_fork_in_child() {
+  g_labels.mutex().unlock();
+  restart_process_clock();
+  ThreadState::after_fork();
+  if (g_phase != Phase::Running) return;
+  g_phase = Phase::Off;
+  release_log_in_forked_child();
+}
+
+void offer_nvtx_injection() {
+  constexpr const char* kVariable = "NVTX_INJECTION64_PATH";
+  const char* other_tool = getenv(kVariable);
+  Dl_info self{};
+  if ((other_tool != nullptr && *other_tool != '\0') || dladdr(&g_settings, &self) == 0) return;
+  // Absolute, since the program or its children may change directory.
+  char* absolute = self.dli_fname[0] != '/' ? realpath(self.dli_fname, nullptr) : nullptr;
+  export_variable(kVariable, absolute != nullptr ? absolute : self.dli_fname);
+  free(absolute);
+}
+
+void load() {
+  const int error = errno;
+  g_next_exit = reinterpret_cast<void (*)(int)>(libc_dlsym()(RTLD_NEXT, "_exit"));
+  // A setuid program must not write where its caller's environment says.
+  if (getauxval(AT_SECURE) != 0 || !contain(join_run)) {
+    g_phase = Phase::Off;
+  } else {
+    remember_standard_error();
+    offer_nvtx_injection();
+    pthread_atfork([] { g_labels.mutex().lock(); }, [] { g_labels.mutex().unlock(); }, after_fork_in_child);
+    // Registered before main's own exit code is, so it runs after every destructor.
+    on_exit([](int status, void* /*unused*/) { finish(status); }, nullptr);
+  }
+  errno = error;
+}
+
+// Linked libraries' constructors run before this one, and may use CUDA.
+__attribute__((constructor)) void load_once() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load);
+}
+
+void read_settings() {
+  load_once();
+  if (g_phase == Phase::Off || !contain([] { g_settings = new Settings(parse_settings(environ)); })) {
+    g_phase = Phase::Off;
+    return;
+  }
+  g_window_open = g_settings->from_start;
+  g_timing = g_settings->timing;
+  g_phase = Phase::Waiting;
+}
+
+void restate_open_ranges() {
+  ++g_restate_generation;
+  ranges::log_waiting_starts();
+}
+
+[[noreturn]] void exit_at_once(int status) {
+  collect_last_work();
+  finish(status);
+  if (g_next_exit != nullptr) g_next_exit(status);
+  for (;;) syscall(SYS_exit_group, status);
+}
+
+}  // namespace
+
+void configure() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, read_settings);
+}
+
+void start() {
+  Phase waiting = Phase::Waiting;
+  if (!g_phase.compare_exchange_strong(waiting, Phase::Running)) return;
+  if (!start_writer(*g_settings)) {
+    g_phase = Phase::Off;
+    say("cannot start a thread; nothing is recorded and the program runs on");
+    return;
+  }
+  g_logging_process = getpid();
+  if (g_timing && !start_poller()) {
+    g_timing = false;
+    say("cannot start a thread; operations are counted but not timed");
+  }
+  if (g_window_open) restate_open_ranges();
+}
+
+// Handlers run in reverse order, and by the first launch the driver and runtime have registered theirs.
+void prepare_for_exit() {
+  static std::atomic<bool> registered{false};
+  if (!registered.load(std::memory_order_relaxed) && !registered.exchange(true)) atexit(collect_last_work);
+}
+
+void set_window(bool open) {
+  if (g_window_open.exchange(open) == open) return;
+  if (ThreadState* thread = ThreadState::current()) thread->channel.ring.push(WindowItem{open, now()});
+  if (open) restate_open_ranges();
+}
+
+}  // namespace gshim::session
+
+// Python's worker processes end this way, which runs no exit handler.
+extern "C" __attribute__((visibility("default"))) void _exit(int status) { gshim::session::exit_at_once(status); }
+
+extern "C" __attribute__((visibility("default"))) void _Exit(int status) noexcept {
+  gshim::session::exit_at_once(status);
+}

@@ -1,0 +1,35 @@
+// The shim's life in one process: loading, starting, recording windows, fork and exit.
+#pragma once
+
+#include <atomic>
+
+namespace gshim::session {
+
+enum class Phase {
+  Unconfigured,  // no hooked call yet
+  Waiting,       // no call has succeeded, so there is no thread and no file
+  Running,
+  Off,  // every call passes straight through
+};
+
+inline std::atomic<Phase> g_phase{Phase::Unconfigured};
+inline std::atomic<bool> g_window_open{false};
+inline std::atomic<bool> g_timing{false};
+
+/// Reads the settings, once.
+void configure();
+
+/// Starts the log and the threads, once. CUDA is known to work by now.
+void start();
+
+/// Has work in flight collected at exit, before the driver shuts down.
+void prepare_for_exit();
+
+void set_window(bool open);
+
+/// Ranges are logged only once CUDA is in use.
+inline bool records_ranges() {
+  return g_phase.load(std::memory_order_relaxed) == Phase::Running && g_window_open.load(std::memory_order_relaxed);
+}
+
+}  // namespace gshim::session

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "log/channel.h"
+#include "log/counters.h"
+#include "log/items.h"
+#include "origin/range_stack.h"
+#include "timing/contexts.h"
+
+namespace gshim {
+
+/// All that the shim keeps for one thread. It passes to a new thread when its own ends, so memory
+/// follows the threads alive at once. Thread-local storage holds only a pointer to it.
+class ThreadState {
+ public:
+  /// Null when memory has run out.
+  static ThreadState* current() { return t_current != nullptr ? t_current : adopt(); }
+
+  static void after_fork();
+
+  /// Logs an item of this thread, or counts it as lost.
+  template <class Item>
+  bool log(const Item& item, format::Counter loss, std::string_view text = {}) {
+    const uint32_t generation = g_restate_generation.load(std::memory_order_acquire);
+    if ((restated_generation_ == generation || restate(generation)) && channel.ring.push(item, text)) return true;
+    restated_generation_ = 0;  // a pop may be among the losses
+    count(loss);
+    return false;
+  }
+
+  Channel channel;
+  bool in_driver = false;
+  const char* runtime_call = nullptr;  // the hooked runtime call that the thread is in
+  bool runtime_call_recorded = false;
+  PerThreadStreams per_thread_streams{};
+  ThreadState* next = nullptr;
+
+ private:
+  static ThreadState* adopt();
+  static void release(void* state);
+  bool restate(uint32_t generation);
+
+  static inline thread_local ThreadState* t_current __attribute__((tls_model("initial-exec"))) = nullptr;
+
+  std::atomic<bool> taken_{true};
+  uint32_t restated_generation_ = 0;
+  bool has_logged_ = false;
+
+ public:
+  RangeStack ranges;  // last, as most of its pages are never touched
+};
+
+}  // namespace gshim

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace gshim {
+
+/// Where the encoder's finished blocks go: a series of segments of one size.
+class BlockSink {
+ public:
+  virtual ~BlockSink() = default;
+  virtual size_t room_in_segment() const = 0;
+  virtual void next_segment() = 0;
+  virtual void write(std::string_view block) = 0;
+};
+
+}  // namespace gshim

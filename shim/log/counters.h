@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "log/format.h"
+
+namespace gshim {
+
+/// Kept outside the rings, so that a full ring can still be counted.
+inline std::array<std::atomic<uint64_t>, format::kCounters.size()> g_counters{};
+
+inline void count(format::Counter counter) {
+  g_counters[static_cast<size_t>(counter)].fetch_add(1, std::memory_order_relaxed);
+}
+
+inline uint64_t counted(format::Counter counter) {
+  return g_counters[static_cast<size_t>(counter)].load(std::memory_order_relaxed);
+}
+
+}  // namespace gshim

@@ -1,0 +1,252 @@
+#include "log/encoder.h"
+
+#include <cstring>
+
+#include "log/label_numbers.h"
+#include "log/wire.h"
+
+namespace gshim {
+namespace {
+
+constexpr size_t kBlockBytes = 32768;
+constexpr size_t kMaxItemBytes = format::kMaxNameBytes + 4096;  // with all that it defines
+constexpr size_t kDictionaryBytes = 2 << 20;
+constexpr size_t kBytesPerEntry = 128;
+constexpr size_t kMaxRestatedAnchors = 64;
+constexpr size_t kMaxRestatedThreadNames = 256;
+constexpr size_t kMaxUnknownVariants = 64;
+constexpr size_t kMaxShortNameBytes = 128;
+
+std::string_view text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+// Ids rise with time, so the lowest is the likeliest to be out of use.
+template <class Map>
+void drop_oldest_beyond(Map& map, size_t limit) {
+  if (map.size() > limit) map.erase(map.begin());
+}
+
+}  // namespace
+
+size_t Encoder::ShapeHash::operator()(const WorkShape& shape) const {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(&shape), sizeof(shape)});
+}
+
+bool Encoder::ShapeEqual::operator()(const WorkShape& left, const WorkShape& right) const {
+  return memcmp(&left, &right, sizeof(left)) == 0;
+}
+
+Encoder::Encoder(BlockSink& sink, uint64_t origin, bool recording)
+    : sink_(sink), origin_(origin), block_(sizeof(format::BlockHeader), '\0'), window_{recording, 0} {
+  put(window_);
+}
+
+template <class Record>
+void Encoder::put(const Record& record) {
+  wire::put_record(block_, record);
+  bases_.enclosing_api = nullptr;
+}
+
+// For records that refer to no dictionary.
+template <class Record>
+void Encoder::put_alone(const Record& record) {
+  make_room();
+  put(record);
+}
+
+void Encoder::flush() {
+  if (!has_unflushed()) return;
+  format::BlockHeader header{};
+  header.marker = format::kSyncMarker;
+  header.payload_bytes = static_cast<uint32_t>(block_.size() - sizeof(header));
+  header.sequence = sequence_++;
+  header.first_operation = bases_.first_operation;
+  header.epoch = epoch_;
+  header.payload_checksum = wire::checksum(&block_[sizeof(header)], header.payload_bytes);
+  wire::seal(header);
+  memcpy(block_.data(), &header, sizeof(header));
+  sink_.write(block_);
+  block_.resize(sizeof(header));
+  bases_ = {};
+  bases_.first_operation = bases_.timed_operation = operations_;
+}
+
+// Called before each item, so that an item and what it defines share one block and one epoch.
+void Encoder::make_room() {
+  if (block_.size() >= kBlockBytes) flush();
+  const bool segment_full = block_.size() + kMaxItemBytes > sink_.room_in_segment();
+  if (!segment_full && dictionaries_.bytes < kDictionaryBytes) return;
+  flush();
+  if (sink_.room_in_segment() < 3 * kMaxItemBytes) sink_.next_segment();
+  begin_epoch();
+}
+
+void Encoder::begin_epoch() {
+  ++epoch_;
+  dictionaries_ = {};
+  put(tick_);
+  put(window_);
+  for (size_t counter = 0; counter < counts_.size(); ++counter) {
+    if (counts_[counter] != 0) put(format::Count{static_cast<format::Counter>(counter), counts_[counter]});
+  }
+  for (const auto& entry : anchors_) put(entry.second);
+  for (const auto& entry : thread_names_) put(format::ThreadName{entry.first, entry.second});
+  for (const std::string& name : unknown_variants_) put(format::UnknownVariant{name});
+  ++g_restate_generation;
+}
+
+void Encoder::switch_to(uint32_t thread) {
+  make_room();
+  if (thread == bases_.thread) return;
+  put(format::Thread{thread});
+  bases_.thread = thread;
+}
+
+int64_t Encoder::advance(uint64_t start, uint64_t end) {
+  const auto delta = static_cast<int64_t>(relative(start) - bases_.host_time);
+  bases_.host_time = relative(start) + (end - start);
+  return delta;
+}
+
+uint32_t Encoder::string_id(std::string_view text) {
+  if (text.empty()) return 0;
+  const auto known = dictionaries_.strings.find(text);
+  if (known != dictionaries_.strings.end()) return known->second;
+  const auto id = static_cast<uint32_t>(dictionaries_.strings.size() + 1);
+  dictionaries_.strings.emplace(dictionaries_.texts.emplace_back(text), id);
+  dictionaries_.bytes += text.size() + kBytesPerEntry;
+  put(format::String{id, text});
+  return id;
+}
+
+void Encoder::define_context(const ContextInfo& context) {
+  if (!dictionaries_.contexts_and_graphs.insert(&context).second) return;
+  const auto number = [](int value) { return static_cast<uint32_t>(value); };
+  put(format::Context{context.id,
+                      number(context.device),
+                      context.name.data(),
+                      {context.uuid.data(), context.uuid.size()},
+                      number(context.multiprocessors),
+                      number(context.compute_major),
+                      number(context.compute_minor),
+                      number(context.driver_version)});
+}
+
+// A graph may be larger than a block, or even an epoch, so its ids outlive epochs.
+void Encoder::define_graph(const GraphInfo& graph) {
+  if (dictionaries_.contexts_and_graphs.count(&graph) != 0) return;
+  put_alone(format::Graph{graph.id, text_or_empty(graph.label)});
+  for (const auto& kernel : *graph.kernels) {
+    make_room();
+    put(format::GraphKernel{graph.id, string_id(text_or_empty(kernel.first)), kernel.second});
+  }
+  dictionaries_.contexts_and_graphs.insert(&graph);
+}
+
+uint32_t Encoder::site_id(const WorkShape& shape) {
+  const auto entry = dictionaries_.sites.try_emplace(shape, static_cast<uint32_t>(dictionaries_.sites.size()));
+  const uint32_t id = entry.first->second;
+  if (!entry.second) return id;
+  dictionaries_.bytes += kBytesPerEntry;
+  if (shape.context != nullptr) define_context(*shape.context);
+  put(format::Site{id, shape.kind, shape.flags, shape.untimed, string_id(shape.api),
+                   string_id(text_or_empty(shape.name)), shape.context != nullptr ? shape.context->id : 0, shape.stream,
+                   shape.bytes, shape.source, shape.destination, shape.graph != nullptr ? shape.graph->id : 0,
+                   shape.grid, shape.block, shape.dynamic_shared, shape.static_shared, shape.registers});
+  return id;
+}
+
+uint64_t Encoder::work(uint32_t thread, const WorkItem& item) {
+  make_room();
+  if (item.shape.graph != nullptr) define_graph(*item.shape.graph);
+  switch_to(thread);
+  put(format::Work{site_id(item.shape), advance(item.start, item.end), item.end - item.start});
+  if ((item.shape.flags & format::kOwnCall) == 0) {
+    bases_.enclosing_api = item.shape.api;
+    bases_.work_start = relative(item.start);
+  }
+  return operations_++;
+}
+
+void Encoder::call(uint32_t thread, const CallItem& item) {
+  switch_to(thread);
+  const uint64_t start = relative(item.start);
+  const uint64_t end = relative(item.end);
+  if (item.api == bases_.enclosing_api && item.result == 0 && start <= bases_.work_start && end >= bases_.host_time) {
+    put(format::EnclosingCall{bases_.work_start - start, end - bases_.host_time});
+    bases_.host_time = end;
+  } else {
+    put(format::Call{string_id(item.api), advance(item.start, item.end), item.end - item.start, item.result});
+  }
+}
+
+void Encoder::open_call(uint32_t thread, const OpenCallSlot::View& call) {
+  make_room();
+  put(format::OpenCall{thread, string_id(call.api), string_id(text_or_empty(call.kernel)), relative(call.start)});
+}
+
+void Encoder::range(uint32_t thread, const RangeItem& item, std::string_view label) {
+  switch_to(thread);
+  split_label(label, label_pattern_, label_numbers_);
+  put(format::Range{item.action, string_id(text_or_empty(item.domain)), item.key, advance(item.time, item.time),
+                    string_id(label_pattern_), label_numbers_});
+}
+
+void Encoder::restate(const ThreadItem& item) {
+  switch_to(item.thread);
+  put(format::Restate{item.ended});
+}
+
+void Encoder::thread_name(uint32_t thread, std::string_view name) {
+  put_alone(format::ThreadName{thread, name});
+  thread_names_[thread] = name.substr(0, kMaxShortNameBytes);
+  drop_oldest_beyond(thread_names_, kMaxRestatedThreadNames);
+}
+
+void Encoder::window(const WindowItem& item) {
+  const format::Window window{item.recording, relative(item.time)};
+  put_alone(window);
+  if (window.time >= window_.time) window_ = window;
+}
+
+void Encoder::anchor(format::Anchor anchor) {
+  anchor.host_before = relative(anchor.host_before);
+  anchor.host_after = relative(anchor.host_after);
+  put_alone(anchor);
+  anchors_[anchor.context] = anchor;
+  drop_oldest_beyond(anchors_, kMaxRestatedAnchors);
+}
+
+void Encoder::outcome(const Ticket& ticket) {
+  make_room();
+  if (!ticket.placed) {
+    put(format::Outcome{ticket.operation, ticket.untimed, ticket.error, ticket.duration});
+    return;
+  }
+  put(format::Timing{static_cast<int64_t>(ticket.operation - bases_.timed_operation),
+                     ticket.device_start - bases_.device_time, ticket.duration});
+  bases_.timed_operation = ticket.operation;
+  bases_.device_time = ticket.device_start + static_cast<int64_t>(ticket.duration);
+}
+
+void Encoder::unknown_variant(std::string_view name) {
+  name = name.substr(0, kMaxShortNameBytes);
+  if (unknown_variants_.size() < kMaxUnknownVariants && unknown_variants_.emplace(name).second) {
+    put_alone(format::UnknownVariant{name});
+  }
+}
+
+void Encoder::count(format::Counter counter, uint64_t total) {
+  uint64_t& logged = counts_[static_cast<size_t>(counter)];
+  if (logged == total) return;
+  logged = total;
+  put_alone(format::Count{counter, total});
+}
+
+void Encoder::tick(uint64_t time) {
+  tick_.time = relative(time);
+  put_alone(tick_);
+}
+
+void Encoder::end(uint64_t time, int exit_status) { put_alone(format::End{relative(time), exit_status}); }
+
+}  // namespace gshim

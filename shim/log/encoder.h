@@ -1,0 +1,106 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "log/block_sink.h"
+#include "log/channel.h"
+#include "log/items.h"
+#include "log/tickets.h"
+
+namespace gshim {
+
+/// Turns items into records, and records into blocks. It defines strings and sites before their
+/// first use in each epoch, and restates at each epoch what a reader who starts there must know.
+class Encoder {
+ public:
+  /// Times in the log count from `origin`.
+  Encoder(BlockSink& sink, uint64_t origin, bool recording);
+
+  /// Returns the operation's id.
+  uint64_t work(uint32_t thread, const WorkItem& item);
+  void call(uint32_t thread, const CallItem& item);
+  void open_call(uint32_t thread, const OpenCallSlot::View& call);
+  void range(uint32_t thread, const RangeItem& item, std::string_view label);
+  void restate(const ThreadItem& item);
+  void thread_name(uint32_t thread, std::string_view name);
+  void window(const WindowItem& item);
+  void anchor(format::Anchor anchor);
+  void outcome(const Ticket& ticket);
+  void unknown_variant(std::string_view name);
+  void count(format::Counter counter, uint64_t total);
+  void tick(uint64_t time);
+  void end(uint64_t time, int exit_status);
+
+  void flush();
+  bool has_unflushed() const { return block_.size() > sizeof(format::BlockHeader); }
+  uint64_t operations() const { return operations_; }
+
+ private:
+  struct ShapeHash {
+    size_t operator()(const WorkShape& shape) const;
+  };
+  struct ShapeEqual {
+    bool operator()(const WorkShape& left, const WorkShape& right) const;
+  };
+
+  struct Dictionaries {
+    std::deque<std::string> texts;
+    std::unordered_map<std::string_view, uint32_t> strings;
+    std::unordered_map<WorkShape, uint32_t, ShapeHash, ShapeEqual> sites;
+    std::set<const void*> contexts_and_graphs;
+    size_t bytes = 0;
+  };
+
+  struct DeltaBases {
+    uint32_t thread = 0;
+    uint64_t host_time = 0;
+    uint64_t first_operation = 0;
+    uint64_t timed_operation = 0;
+    int64_t device_time = 0;
+    // Set while the last record is a Work that awaits its enclosing call.
+    const char* enclosing_api = nullptr;
+    uint64_t work_start = 0;
+  };
+
+  template <class Record>
+  void put(const Record& record);
+  template <class Record>
+  void put_alone(const Record& record);
+  void make_room();
+  void begin_epoch();
+  void switch_to(uint32_t thread);
+  uint64_t relative(uint64_t time) const { return time > origin_ ? time - origin_ : 0; }
+  int64_t advance(uint64_t start, uint64_t end);
+  uint32_t string_id(std::string_view text);
+  uint32_t site_id(const WorkShape& shape);
+  void define_context(const ContextInfo& context);
+  void define_graph(const GraphInfo& graph);
+
+  BlockSink& sink_;
+  uint64_t origin_;
+  std::string block_;
+  uint64_t sequence_ = 0;
+  uint32_t epoch_ = 0;
+  uint64_t operations_ = 0;
+  DeltaBases bases_;
+  Dictionaries dictionaries_;
+  std::string label_pattern_;
+  std::string label_numbers_;
+
+  // Restated at each epoch. All are bounded, so that they fit in the smallest segment.
+  format::Tick tick_{};
+  format::Window window_{};
+  std::array<uint64_t, format::kCounters.size()> counts_{};
+  std::map<uint32_t, format::Anchor> anchors_;
+  std::map<uint32_t, std::string> thread_names_;
+  std::set<std::string> unknown_variants_;
+};
+
+}  // namespace gshim

@@ -1,0 +1,298 @@
+// The log's layout and records: the one header that the shim and the tools share.
+// docs/log-format.md describes it. Numbers and field orders are permanent; add only at the end.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace gshim::format {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are copied to disk as they lie in memory");
+
+constexpr std::array<char, 8> kMagic = {'\x89', 'G', 'S', 'H', 'I', 'M', '\r', '\n'};
+constexpr uint16_t kMajorVersion = 1;
+constexpr uint16_t kMinorVersion = 0;
+constexpr uint32_t kKnownFeatures = 0;
+constexpr uint32_t kSyncMarker = 0xB10C5AF3;
+
+constexpr size_t kMaxNameBytes = 32768;
+constexpr size_t kMaxLabelBytes = 16000;
+constexpr size_t kMaxPayloadBytes = 1 << 20;
+constexpr uint64_t kMaxDictionaryIds = 1 << 20;
+
+/// Stands in a label's text for each number that is stored beside it.
+constexpr char kNumberPlaceholder = '\0';
+
+struct FileHeader {
+  std::array<char, 8> magic;
+  uint16_t major_version;
+  uint16_t minor_version;
+  uint32_t features;  // a reader must refuse bits that it does not know
+  uint64_t run_id;
+  uint32_t segment_bytes;
+  uint32_t process_bytes;  // length of the Process record that follows the WriteStatus
+  uint32_t process_checksum;
+  uint32_t checksum;  // of the bytes before it
+};
+
+/// Rewritten in place once the file cannot grow, which needs no free space. All zeros until then.
+struct WriteStatus {
+  uint64_t operations;  // all that happened, written or not
+  uint32_t error;       // errno
+  uint32_t checksum;
+};
+
+struct BlockHeader {
+  uint32_t marker;
+  uint32_t payload_bytes;
+  uint64_t sequence;
+  uint64_t first_operation;  // id of the block's first Work; a gap counts what was lost
+  uint32_t epoch;
+  uint32_t reserved;
+  uint32_t payload_checksum;
+  uint32_t checksum;
+};
+
+static_assert(sizeof(FileHeader) == 40 && sizeof(WriteStatus) == 16 && sizeof(BlockHeader) == 40);
+
+enum class WorkKind : uint8_t { Kernel, Copy, Memset, Graph, Prefetch, Decompress };
+enum class Memory : uint8_t { Unknown, Pageable, Pinned, Device, Array, Managed };
+
+/// Why an operation has no time.
+enum class Untimed : uint8_t { No, TimingOff, NoEvents, DriverError, ContextClosing, Unfinished };
+
+enum SiteFlag : uint32_t {
+  kOwnCall = 1,  // the Work is also its API call; otherwise a call that encloses it follows
+  kSynchronous = 2,
+  kCooperative = 4,
+  kProgrammatic = 8,  // may overlap the kernel before it
+  kPeer = 16,
+};
+
+enum ProcessFlag : uint32_t { kLaunchBlocking = 1, kOneConnection = 2 };
+
+enum class Counter : uint8_t {
+  DroppedOperations,
+  DroppedCalls,
+  DroppedRanges,
+  CutNames,
+  UnstoredNames,
+  CapturedOperations,
+};
+
+struct CounterInfo {
+  std::string_view name;
+  std::string_view meaning;
+};
+
+/// Everything that the shim left out, indexed by Counter.
+constexpr std::array<CounterInfo, 6> kCounters = {{
+    {"dropped_operations", "GPU operations were dropped because the buffers were full"},
+    {"dropped_calls", "API calls were dropped because the buffers were full"},
+    {"dropped_ranges", "NVTX events were dropped because the buffers were full"},
+    {"cut_names", "names or labels were cut at the length limit"},
+    {"unstored_names", "names were replaced by a placeholder because their table was full"},
+    {"captured_operations", "operations were captured into graphs, and count only in their replays"},
+}};
+
+/// Records with a lower tag carry no length, which saves a byte each on every launch.
+constexpr uint8_t kFirstSizedTag = 16;
+
+// A record is its tag, its length (see above) and its fields: varints, zigzag if signed, and
+// length-prefixed text. Host times are ns since the process began. A `delta` is relative to the
+// last host time in the block.
+#define GSHIM_FIELDS(tag_number, ...)         \
+  static constexpr uint8_t kTag = tag_number; \
+  template <class Visitor>                    \
+  void fields(Visitor&& visit) {              \
+    visit(__VA_ARGS__);                       \
+  }
+
+struct Work {
+  uint32_t site;
+  int64_t delta;
+  uint64_t duration;  // of the driver call
+  GSHIM_FIELDS(1, site, delta, duration)
+};
+
+struct Timing {
+  int64_t operation_delta;  // from the block's last Timing, or from first_operation
+  int64_t start_delta;      // on the context's clock, from the end of the block's last Timing
+  uint64_t duration;
+  GSHIM_FIELDS(2, operation_delta, start_delta, duration)
+};
+
+/// The short form of a successful Call around the Work just before it.
+struct EnclosingCall {
+  uint64_t lead;
+  uint64_t tail;
+  GSHIM_FIELDS(3, lead, tail)
+};
+
+struct Process {
+  uint32_t pid;
+  uint32_t parent_pid;
+  uint64_t start_unix_ns;
+  uint32_t flags;
+  std::string_view host;
+  std::string_view rank;
+  std::string_view command;  // arguments, each ended by a zero byte
+  GSHIM_FIELDS(16, pid, parent_pid, start_unix_ns, flags, host, rank, command)
+};
+
+struct String {
+  uint32_t id;  // from 1; 0 is the empty string
+  std::string_view text;
+  GSHIM_FIELDS(17, id, text)
+};
+
+/// All of an operation but its times. Loops repeat few of them.
+struct Site {
+  uint32_t id;
+  WorkKind kind;
+  uint32_t flags;
+  Untimed untimed;
+  uint32_t api;
+  uint32_t name;
+  uint32_t context;
+  uint32_t stream;
+  uint64_t bytes;
+  Memory source;
+  Memory destination;
+  uint32_t graph;
+  std::array<uint32_t, 3> grid;
+  std::array<uint32_t, 3> block;
+  uint32_t dynamic_shared;
+  uint32_t static_shared;
+  uint32_t registers;
+  GSHIM_FIELDS(18, id, kind, flags, untimed, api, name, context, stream, bytes, source, destination, graph, grid[0],
+               grid[1], grid[2], block[0], block[1], block[2], dynamic_shared, static_shared, registers)
+};
+
+struct Context {
+  uint32_t id;
+  uint32_t device;
+  std::string_view name;
+  std::string_view uuid;
+  uint32_t multiprocessors;
+  uint32_t compute_major;
+  uint32_t compute_minor;
+  uint32_t driver_version;
+  GSHIM_FIELDS(19, id, device, name, uuid, multiprocessors, compute_major, compute_minor, driver_version)
+};
+
+/// The records that follow in this block are this thread's.
+struct Thread {
+  uint32_t id;
+  GSHIM_FIELDS(20, id)
+};
+
+/// The thread's open ranges follow as restated Pushes. Any other range of it has ended unseen.
+struct Restate {
+  bool thread_ended;
+  GSHIM_FIELDS(21, thread_ended)
+};
+
+struct ThreadName {
+  uint32_t thread;
+  std::string_view name;
+  GSHIM_FIELDS(22, thread, name)
+};
+
+struct Call {
+  uint32_t api;
+  int64_t delta;
+  uint64_t duration;
+  uint32_t result;
+  GSHIM_FIELDS(23, api, delta, duration, result)
+};
+
+/// A call that has not returned yet.
+struct OpenCall {
+  uint32_t thread;
+  uint32_t api;
+  uint32_t kernel;
+  uint64_t start;
+  GSHIM_FIELDS(24, thread, api, kernel, start)
+};
+
+enum class RangeAction : uint8_t { Push, RestatedPush, Pop, Start, End, Mark };
+
+struct Range {
+  RangeAction action;
+  uint32_t domain;
+  uint64_t key;  // the depth for a push or pop, the range's id for a start or end
+  int64_t delta;
+  uint32_t label;
+  std::string_view numbers;  // varints, one for each placeholder in the label
+  GSHIM_FIELDS(25, action, domain, key, delta, label, numbers)
+};
+
+/// Ties a context's clock to the host's: `device_ns` fell between the two host times.
+struct Anchor {
+  uint32_t context;
+  int64_t device_ns;
+  uint64_t host_before;
+  uint64_t host_after;
+  uint64_t empty_pair_ns;  // median time between two events with nothing between them
+  uint64_t record_ns;      // median host time of one event record
+  GSHIM_FIELDS(26, context, device_ns, host_before, host_after, empty_pair_ns, record_ns)
+};
+
+/// Ends an operation that gets no Timing: a duration with no place on the clock, or a reason.
+struct Outcome {
+  uint64_t operation;
+  Untimed untimed;
+  uint32_t error;
+  uint64_t duration;
+  GSHIM_FIELDS(27, operation, untimed, error, duration)
+};
+
+struct Window {
+  bool recording;
+  uint64_t time;
+  GSHIM_FIELDS(28, recording, time)
+};
+
+/// The process was alive at this time.
+struct Tick {
+  uint64_t time;
+  GSHIM_FIELDS(29, time)
+};
+
+struct Count {
+  Counter counter;
+  uint64_t total;
+  GSHIM_FIELDS(30, counter, total)
+};
+
+/// The program fetched a variant of this call that the shim does not know.
+struct UnknownVariant {
+  std::string_view name;
+  GSHIM_FIELDS(31, name)
+};
+
+struct End {
+  uint64_t time;
+  int32_t exit_status;
+  GSHIM_FIELDS(32, time, exit_status)
+};
+
+struct Graph {
+  uint32_t id;  // from 1, for the life of the process
+  std::string_view label;
+  GSHIM_FIELDS(33, id, label)
+};
+
+struct GraphKernel {
+  uint32_t graph;
+  uint32_t name;
+  uint32_t nodes;
+  GSHIM_FIELDS(34, graph, name, nodes)
+};
+
+#undef GSHIM_FIELDS
+
+}  // namespace gshim::format

@@ -1,0 +1,106 @@
+// What threads put in their rings. Times are absolute, and whatever a pointer names lives for ever.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "log/format.h"
+
+namespace gshim {
+
+struct ContextInfo {
+  uint32_t id;
+  int device;
+  std::array<char, 128> name;
+  std::array<char, 16> uuid;
+  int multiprocessors;
+  int compute_major;
+  int compute_minor;
+  int driver_version;
+};
+
+struct GraphInfo {
+  using Kernels = std::vector<std::pair<const char*, uint32_t>>;  // name, number of nodes
+  uint32_t id;
+  const char* label;
+  const Kernels* kernels;
+};
+
+/// All of an operation but its times. It is hashed and compared as bytes.
+struct WorkShape {
+  const char* api;
+  const char* name;
+  const ContextInfo* context;
+  const GraphInfo* graph;
+  uint64_t bytes;
+  std::array<uint32_t, 3> grid;
+  std::array<uint32_t, 3> block;
+  uint32_t dynamic_shared;
+  uint32_t static_shared;
+  uint32_t registers;
+  uint32_t stream;
+  uint32_t flags;
+  format::WorkKind kind;
+  format::Untimed untimed;
+  format::Memory source;
+  format::Memory destination;
+};
+static_assert(sizeof(WorkShape) == 88, "no padding");
+
+struct WorkItem {
+  static constexpr uint16_t kType = 1;
+  WorkShape shape;
+  uint64_t start;
+  uint64_t end;
+  uint32_t ticket;  // 0 when untimed
+};
+
+struct CallItem {
+  static constexpr uint16_t kType = 2;
+  const char* api;
+  uint64_t start;
+  uint64_t end;
+  uint32_t result;
+};
+
+/// Its text is the label.
+struct RangeItem {
+  static constexpr uint16_t kType = 3;
+  format::RangeAction action;
+  const char* domain;
+  uint64_t key;
+  uint64_t time;
+};
+
+/// Says whose ring this is from here on.
+struct ThreadItem {
+  static constexpr uint16_t kType = 4;
+  uint32_t thread;
+  bool ended;
+};
+
+/// Its text is the name.
+struct ThreadNameItem {
+  static constexpr uint16_t kType = 5;
+  uint32_t thread;
+};
+
+struct WindowItem {
+  static constexpr uint16_t kType = 6;
+  bool recording;
+  uint64_t time;
+};
+
+struct AnchorItem {
+  static constexpr uint16_t kType = 7;
+  format::Anchor anchor;
+};
+
+/// Its text is the call's name.
+struct UnknownVariantItem {
+  static constexpr uint16_t kType = 8;
+};
+
+}  // namespace gshim

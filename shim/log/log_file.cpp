@@ -1,0 +1,132 @@
+#include "log/log_file.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "log/format.h"
+#include "log/wire.h"
+
+namespace gshim {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+
+template <class Header>
+std::string_view bytes_of(const Header& header) {
+  return {reinterpret_cast<const char*>(&header), sizeof(header)};
+}
+
+}  // namespace
+
+LogFile::LogFile(const std::string& wanted_path, uint64_t run_id, std::string_view process_record, uint64_t max_size)
+    : data_start_(sizeof(format::FileHeader) + sizeof(format::WriteStatus) + process_record.size()) {
+  segments_ = std::max(std::min<uint64_t>(max_size / (kMiB / 4), 16), max_size / (16 * kMiB));
+  segment_bytes_ = (max_size - data_start_) / segments_;
+  format::FileHeader header{format::kMagic,
+                            format::kMajorVersion,
+                            format::kMinorVersion,
+                            0,
+                            run_id,
+                            static_cast<uint32_t>(segment_bytes_),
+                            static_cast<uint32_t>(process_record.size()),
+                            wire::checksum(process_record.data(), process_record.size()),
+                            0};
+  wire::seal(header);
+  const format::WriteStatus status{};
+  claim_ =
+      claim_log(wanted_path, run_id, std::string(bytes_of(header)).append(bytes_of(status)).append(process_record));
+  exists_ = claim_.descriptor >= 0 && fstat(claim_.descriptor, &identity_) == 0;
+  if (!exists_) error_ = EBADF;
+}
+
+LogFile::~LogFile() { close_descriptor(); }
+
+void LogFile::close_descriptor() {
+  if (holds_own_file()) close(claim_.descriptor);
+  claim_.descriptor = -1;
+}
+
+bool LogFile::holds_own_file() const {
+  struct stat status {};
+  return fstat(claim_.descriptor, &status) == 0 && status.st_dev == identity_.st_dev &&
+         status.st_ino == identity_.st_ino;
+}
+
+// Daemons close every descriptor, and the number may then be given to one of their own files.
+int LogFile::reopen_if_closed() {
+  if (holds_own_file()) return 0;
+  const int file = open(claim_.path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  if (file < 0) return errno;
+  claim_.descriptor = hold_log(file);
+  if (holds_own_file()) return 0;
+  close(claim_.descriptor);
+  claim_.descriptor = -1;
+  return ESTALE;
+}
+
+int LogFile::write_at(uint64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    if (const int error = reopen_if_closed()) return error;
+    const ssize_t written = pwrite(claim_.descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && (errno == EINTR || errno == EBADF)) continue;
+    if (written <= 0) return written < 0 ? errno : ENOSPC;
+    offset += static_cast<uint64_t>(written);
+    bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  return 0;
+}
+
+// The last of the disk is the program's: it may have a checkpoint to save.
+int LogFile::check_free_space(size_t bytes) {
+  if (known_free_ < bytes) {
+    struct statvfs disk {};
+    if (fstatvfs(claim_.descriptor, &disk) == 0 && disk.f_blocks > 0) {
+      const uint64_t reserve = std::min<uint64_t>(256 * kMiB, disk.f_blocks * disk.f_frsize / 20);
+      if (disk.f_bavail * disk.f_frsize < reserve + kMiB) return ENOSPC;
+    }
+    known_free_ = kMiB;
+  }
+  known_free_ -= bytes;
+  return 0;
+}
+
+void LogFile::write(std::string_view block) {
+  if (error_ == 0) error_ = check_free_space(block.size());
+  if (error_ == 0) error_ = write_at(segment_offset() + used_, block);
+  used_ += block.size();
+}
+
+int LogFile::erase_segment() {
+  if (const int error = reopen_if_closed()) return error;
+  if (fallocate(claim_.descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(segment_offset()),
+                static_cast<off_t>(segment_bytes_)) == 0) {
+    return 0;
+  }
+  const std::string zeros(kMiB / 4, '\0');
+  for (size_t done = 0; done < segment_bytes_; done += zeros.size()) {
+    const std::string_view part = std::string_view(zeros).substr(0, segment_bytes_ - done);
+    if (const int error = write_at(segment_offset() + done, part)) return error;
+  }
+  return 0;
+}
+
+void LogFile::next_segment() {
+  used_ = 0;
+  if (error_ != 0) return;
+  segment_ = (segment_ + 1) % segments_;
+  wrapped_ = wrapped_ || segment_ == 0;
+  if (wrapped_) error_ = erase_segment();
+}
+
+void LogFile::write_status(uint64_t operations) {
+  if (!exists_) return;
+  format::WriteStatus status{operations, static_cast<uint32_t>(error_), 0};
+  wire::seal(status);
+  write_at(sizeof(format::FileHeader), bytes_of(status));
+}
+
+}  // namespace gshim

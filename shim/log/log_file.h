@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <string>
+
+#include "log/block_sink.h"
+#include "log/log_names.h"
+
+namespace gshim {
+
+/// This process's log on disk. At its size cap it reuses its oldest segment. After a failure it
+/// writes no more blocks.
+class LogFile final : public BlockSink {
+ public:
+  LogFile(const std::string& wanted_path, uint64_t run_id, std::string_view process_record, uint64_t max_size);
+  ~LogFile() override;
+  LogFile(const LogFile&) = delete;
+  LogFile& operator=(const LogFile&) = delete;
+
+  size_t room_in_segment() const override { return segment_bytes_ - used_; }
+  void next_segment() override;
+  void write(std::string_view block) override;
+
+  /// Notes in the header, after a failure, how many operations there were in all.
+  void write_status(uint64_t operations);
+
+  const ClaimedLog& claim() const { return claim_; }
+  bool exists() const { return exists_; }
+  bool wrapped() const { return wrapped_; }
+  int error() const { return error_; }
+
+  /// For a forked child, whose copy of the descriptor would keep the log locked as live.
+  void close_descriptor();
+
+ private:
+  bool holds_own_file() const;
+  int reopen_if_closed();
+  int write_at(uint64_t offset, std::string_view bytes);
+  int check_free_space(size_t bytes);
+  int erase_segment();
+  uint64_t segment_offset() const { return data_start_ + segment_ * segment_bytes_; }
+
+  ClaimedLog claim_;
+  struct stat identity_ {};
+  bool exists_ = false;
+  uint64_t data_start_ = 0;
+  size_t segment_bytes_ = 0;
+  uint64_t segments_ = 0;
+  uint64_t segment_ = 0;
+  size_t used_ = 0;
+  bool wrapped_ = false;
+  size_t known_free_ = 0;
+  int error_ = 0;
+};
+
+}  // namespace gshim

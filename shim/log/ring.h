@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <new>
+#include <string_view>
+
+namespace gshim {
+
+/// A lock-free queue of items from one producer to the writer.
+///
+/// Its memory is a chain of chunks from a pool that all rings share. One busy thread can use all of
+/// the pool, while an idle one holds a single chunk.
+///
+/// Ordering: the producer writes an item, and the link to a new chunk if it needed one, and then
+/// raises `published_` with release. The consumer acquires `published_` and reads exactly that many
+/// items, so it reads nothing that is still being written. It frees a chunk only on its way to an
+/// item in the next one, which the producer wrote after its last write to the old one. The pool's
+/// push and pop order the consumer's reads before the next owner's writes.
+class Ring {
+ public:
+  static constexpr size_t kChunkBytes = 16384;
+  static constexpr uint32_t kSharedChunks = 512;  // 8 MiB, beside one for each ring
+
+  struct Header {
+    uint16_t bytes;  // of header, item, text and padding; 0 ends a chunk
+    uint16_t type;
+    uint16_t text_bytes;
+    uint16_t next_chunk;
+  };
+
+  /// Returns false when the pool is empty.
+  template <class Item>
+  bool push(const Item& item, std::string_view text = {}) {
+    const size_t bytes = (sizeof(Header) + sizeof(Item) + text.size() + 7) & ~size_t{7};
+    if (bytes > room_ && !extend(bytes)) return false;
+    new (tail_) Header{static_cast<uint16_t>(bytes), Item::kType, static_cast<uint16_t>(text.size()), 0};
+    new (tail_ + sizeof(Header)) Item(item);
+    if (!text.empty()) memcpy(tail_ + sizeof(Header) + sizeof(Item), text.data(), text.size());
+    tail_ += bytes;
+    room_ -= bytes;
+    published_.store(published_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    return true;
+  }
+
+  /// Calls `visit(header)` for each item pushed before the call, and returns their number.
+  template <class Visit>
+  uint64_t drain(Visit visit) {
+    const uint64_t published = published_.load(std::memory_order_acquire);
+    const uint64_t waiting = published - consumed_;
+    while (consumed_ < published) {
+      if (head_ == nullptr || at_head().bytes == 0) advance();
+      const Header& header = at_head();
+      head_ += header.bytes;
+      ++consumed_;
+      visit(header);
+    }
+    return waiting;
+  }
+
+  template <class Item>
+  static const Item& item(const Header& header) {
+    return *reinterpret_cast<const Item*>(&header + 1);
+  }
+
+  template <class Item>
+  static std::string_view text(const Header& header) {
+    return {reinterpret_cast<const char*>(&header + 1) + sizeof(Item), header.text_bytes};
+  }
+
+ private:
+  bool extend(size_t bytes);
+  void advance();
+  const Header& at_head() const { return *reinterpret_cast<const Header*>(head_); }
+
+  char* tail_ = nullptr;
+  size_t room_ = 0;
+  uint32_t first_chunk_ = 0;
+  std::atomic<uint64_t> published_{0};
+
+  alignas(64) const char* head_ = nullptr;
+  uint32_t head_chunk_ = 0;
+  uint64_t consumed_ = 0;
+};
+
+}  // namespace gshim

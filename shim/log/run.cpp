@@ -1,0 +1,144 @@
+#include "log/run.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cinttypes>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "base/clock.h"
+#include "base/loader.h"
+#include "base/settings.h"
+#include "log/format.h"
+#include "log/wire.h"
+
+namespace gshim {
+namespace {
+
+uint64_t g_run_id;
+uint64_t g_start;
+uint64_t g_start_unix;
+const char* g_first_output;  // in case the program clears its environment
+
+std::string_view variable(const char* name) {
+  const char* value = getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string read_start_of(const std::string& path, size_t bytes) {
+  std::string text(bytes, '\0');
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const ssize_t length = file >= 0 ? read(file, text.data(), bytes) : 0;
+  if (file >= 0) close(file);
+  text.resize(length > 0 ? static_cast<size_t>(length) : 0);
+  return text;
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::string_view rank() {
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (!variable(name).empty()) return variable(name).substr(0, 32);
+  }
+  return "";
+}
+
+// The parent's id and start time, which a later launcher with the same id does not share.
+std::string parent_identity() {
+  const std::string parent = std::to_string(getppid());
+  const std::string stat = read_start_of("/proc/" + parent + "/stat", 1024);
+  size_t at = stat.rfind(')');
+  for (int field = 2; field < 22 && at != std::string::npos; ++field) at = stat.find(' ', at + 1);
+  return host_name() + parent + (at != std::string::npos ? stat.substr(at, stat.find(' ', at + 1) - at) : "");
+}
+
+// What the ranks of one job have in common, where only they are preloaded and their launcher is not.
+std::string job_identity() {
+  if (strtol(variable("SLURM_STEP_NUM_TASKS").data(), nullptr, 10) > 1 && !variable("SLURM_STEP_ID").empty()) {
+    return std::string(variable("SLURM_JOB_ID")).append(".").append(variable("SLURM_STEP_ID"));
+  }
+  if (!variable("OMPI_COMM_WORLD_RANK").empty() && !variable("PMIX_NAMESPACE").empty()) {
+    // Open MPI 4 has only 16 bits for the job in its namespace, and a random key beside it.
+    return std::string(variable("PMIX_NAMESPACE")).append(variable("OMPI_MCA_orte_precondition_transports"));
+  }
+  if (!variable("TORCHELASTIC_RUN_ID").empty() || !variable("MPI_LOCALRANKID").empty()) return parent_identity();
+  return "";
+}
+
+uint64_t new_run_id() {
+  std::string identity = job_identity();
+  if (identity.empty()) {
+    identity = host_name() + std::to_string(getpid()) + "." + std::to_string(g_start_unix);
+  }
+  uint64_t hash = 0xCBF29CE484222325;  // FNV-1a
+  for (const char byte : identity) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
+  return hash;
+}
+
+std::string absolute(std::string_view path) {
+  std::array<char, PATH_MAX> folder{};
+  if (path.front() == '/' || getcwd(folder.data(), folder.size()) == nullptr) return std::string(path);
+  return std::string(folder.data()).append(folder[1] != '\0' ? "/" : "").append(path);
+}
+
+}  // namespace
+
+void export_variable(const char* name, const char* value) {
+  static const auto libc_setenv = reinterpret_cast<decltype(&setenv)>(libc_dlsym()(RTLD_NEXT, "setenv"));
+  if (libc_setenv != nullptr) libc_setenv(name, value, 1);
+}
+
+void join_run() {
+  restart_process_clock();
+  g_run_id = strtoull(variable(kRunVariable).data(), nullptr, 16);
+  if (g_run_id == 0) {
+    g_run_id = new_run_id();
+    std::array<char, 17> text{};
+    snprintf(text.data(), text.size(), "%016" PRIx64, g_run_id);
+    export_variable(kRunVariable, text.data());
+  }
+  const std::string_view asked = variable(kOutputVariable);
+  const std::string output = absolute(asked.empty() ? kDefaultOutput : asked);
+  g_first_output = strdup(output.c_str());
+  if (output != asked) export_variable(kOutputVariable, output.c_str());
+}
+
+void restart_process_clock() {
+  g_start = now();
+  g_start_unix = now(CLOCK_REALTIME);
+}
+
+uint64_t run_id() { return g_run_id; }
+
+uint64_t process_start() { return g_start; }
+
+std::string output_path(const std::string& setting) {
+  std::string path = absolute(!setting.empty() ? setting : g_first_output != nullptr ? g_first_output : kDefaultOutput);
+  struct stat status {};
+  if (path.back() != '/' && lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) path += '/';
+  return path.back() == '/' ? path + kDefaultOutput : path;
+}
+
+std::string process_record() {
+  const std::string host = host_name();
+  const std::string command = read_start_of("/proc/self/cmdline", format::kMaxLabelBytes);
+  uint32_t flags = 0;
+  if (variable("CUDA_LAUNCH_BLOCKING") == "1") flags |= format::kLaunchBlocking;
+  if (variable("CUDA_DEVICE_MAX_CONNECTIONS") == "1") flags |= format::kOneConnection;
+  std::string record;
+  wire::put_record(record, format::Process{static_cast<uint32_t>(getpid()), static_cast<uint32_t>(getppid()),
+                                           g_start_unix, flags, host, rank(), command});
+  return record;
+}
+
+}  // namespace gshim

@@ -1,0 +1,40 @@
+#include "log/wire.h"
+
+#include <array>
+
+namespace gshim::wire {
+namespace {
+
+// Table k advances a byte through k further zero bytes, so that four bytes are done at a time.
+using Tables = std::array<std::array<uint32_t, 256>, 4>;
+
+constexpr Tables make_tables() {
+  Tables tables{};
+  for (uint32_t byte = 0; byte < 256; ++byte) {
+    uint32_t crc = byte;
+    for (auto& table : tables) {
+      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ ((crc & 1) != 0 ? 0xEDB88320 : 0);
+      table[byte] = crc;
+    }
+  }
+  return tables;
+}
+
+constexpr Tables kTables = make_tables();
+
+}  // namespace
+
+uint32_t checksum(const void* data, size_t bytes) {
+  const auto* at = static_cast<const unsigned char*>(data);
+  uint32_t crc = 0xFFFFFFFF;
+  for (; bytes >= 4; at += 4, bytes -= 4) {
+    uint32_t word = 0;
+    memcpy(&word, at, 4);
+    crc ^= word;
+    crc = kTables[3][crc & 0xFF] ^ kTables[2][crc >> 8 & 0xFF] ^ kTables[1][crc >> 16 & 0xFF] ^ kTables[0][crc >> 24];
+  }
+  for (; bytes > 0; ++at, --bytes) crc = crc >> 8 ^ kTables[0][(crc ^ *at) & 0xFF];
+  return ~crc;
+}
+
+}  // namespace gshim::wire

@@ -1,0 +1,165 @@
+#include "log/writer.h"
+
+#include <cinttypes>
+#include <cstring>
+
+#include "base/background.h"
+#include "base/contain.h"
+#include "base/message.h"
+#include "log/counters.h"
+#include "log/encoder.h"
+#include "log/log_file.h"
+#include "log/run.h"
+
+namespace gshim {
+namespace {
+
+// Together these keep what a kill can lose under 100 ms.
+constexpr uint64_t kBusyPeriod = 4 * kMillisecond;
+constexpr uint64_t kIdlePeriod = 16 * kMillisecond;
+constexpr uint64_t kFlushPeriod = 16 * kMillisecond;
+constexpr uint64_t kLongCall = 20 * kMillisecond;
+constexpr uint64_t kExitPatience = 3 * kSecond;
+
+const Settings* g_settings;
+std::atomic<LogFile*> g_file{nullptr};
+Doorbell g_doorbell;
+std::atomic<int> g_exit_status{0};
+std::atomic<bool> g_finish_asked{false};
+std::atomic<bool> g_finished{false};
+
+class Writer {
+ public:
+  explicit Writer(LogFile& file) : file_(file), encoder_(file, process_start(), g_settings->from_start) {}
+
+  void run() {
+    while (!g_finish_asked) {
+      const uint64_t items = collect();
+      const uint64_t since_flush = now() - flushed_at_;
+      if (since_flush >= (encoder_.has_unflushed() ? kFlushPeriod : kSecond)) flush();
+      g_doorbell.sleep(items > 4096 ? 0 : items > 0 ? kBusyPeriod : kIdlePeriod);
+    }
+    collect();
+    encoder_.end(now(), g_exit_status);
+    flush();
+    if (!g_settings->quiet && file_.exists()) name_the_log();
+  }
+
+ private:
+  uint64_t collect() {
+    // Taken first, so that each ticket's WorkItem is among the items drained below.
+    const uint32_t settled = g_settled_tickets.take_all(g_ticket_links.data());
+    uint64_t items = 0;
+    for (Channel* channel = g_channels.first(); channel != nullptr; channel = channel->next) {
+      // A call is closed before its item is pushed, so in this order no call is logged open after its end.
+      const OpenCallSlot::View call = channel->open_call.read();
+      if (call.start != 0 && call.start != channel->logged_open_call && now() > call.start + kLongCall) {
+        channel->logged_open_call = call.start;
+        encoder_.open_call(channel->owner, call);
+      }
+      items += channel->ring.drain([&](const Ring::Header& header) { encode(*channel, header); });
+    }
+    IndexStack::walk(g_ticket_links.data(), settled, [&](uint32_t index) {
+      encoder_.outcome(g_tickets[index]);
+      g_tickets[index].pool->push(g_ticket_links.data(), index);
+      ++items;
+    });
+    for (size_t counter = 0; counter < g_counters.size(); ++counter) {
+      encoder_.count(static_cast<format::Counter>(counter), g_counters[counter]);
+    }
+    return items;
+  }
+
+  void encode(Channel& channel, const Ring::Header& header) {
+    switch (header.type) {
+      case WorkItem::kType: {
+        const auto& work = Ring::item<WorkItem>(header);
+        g_tickets[work.ticket].operation = encoder_.work(channel.drained_thread, work);
+        return;
+      }
+      case CallItem::kType:
+        return encoder_.call(channel.drained_thread, Ring::item<CallItem>(header));
+      case RangeItem::kType:
+        return encoder_.range(channel.drained_thread, Ring::item<RangeItem>(header), Ring::text<RangeItem>(header));
+      case ThreadItem::kType:
+        channel.drained_thread = Ring::item<ThreadItem>(header).thread;
+        return encoder_.restate(Ring::item<ThreadItem>(header));
+      case ThreadNameItem::kType:
+        return encoder_.thread_name(Ring::item<ThreadNameItem>(header).thread, Ring::text<ThreadNameItem>(header));
+      case WindowItem::kType:
+        return encoder_.window(Ring::item<WindowItem>(header));
+      case AnchorItem::kType:
+        return encoder_.anchor(Ring::item<AnchorItem>(header).anchor);
+      case UnknownVariantItem::kType:
+        return encoder_.unknown_variant(Ring::text<UnknownVariantItem>(header));
+      default:
+        return;
+    }
+  }
+
+  uint64_t operations_seen() const { return encoder_.operations() + counted(format::Counter::DroppedOperations); }
+
+  void flush() {
+    flushed_at_ = now();
+    encoder_.tick(flushed_at_);
+    encoder_.flush();
+    if (file_.error() == 0) return;
+    file_.write_status(operations_seen());
+    if (!g_log_failed.exchange(true)) {
+      say("cannot write %s: %s; recording stops and the program runs on", file_.claim().path.c_str(),
+          strerror(file_.error()));
+    }
+  }
+
+  void name_the_log() const {
+    const bool whole = file_.error() == 0 && !file_.wrapped() && counted(format::Counter::DroppedOperations) == 0;
+    say("%" PRIu64 " GPU operations, %s %s; run gshim-summary on %s", operations_seen(),
+        whole ? "logged in" : "only some of them logged in", file_.claim().path.c_str(),
+        file_.claim().path == file_.claim().run_path ? "it" : file_.claim().run_path.c_str());
+  }
+
+  LogFile& file_;
+  Encoder encoder_;
+  uint64_t flushed_at_ = 0;
+};
+
+void write_log() {
+  for (const std::string& complaint : g_settings->complaints) say("%s", complaint.c_str());
+  // Never freed: a forked child may look at it at any time.
+  auto* file = new LogFile(output_path(g_settings->output), run_id(), process_record(), g_settings->max_size);
+  g_file = file;
+  const ClaimedLog& claim = file->claim();
+  if (!file->exists()) {
+    g_log_failed = true;
+    say("%s; nothing is recorded (set %s to a writable path)", claim.problem.c_str(), kOutputVariable);
+  } else if (!claim.problem.empty()) {
+    say("%s, so this run's log is %s", claim.problem.c_str(), claim.run_path.c_str());
+  }
+  Writer(*file).run();
+}
+
+}  // namespace
+
+bool start_writer(const Settings& settings) {
+  g_settings = &settings;
+  return start_background_thread("gshim-writer", [] {
+    if (!contain(write_log)) {
+      g_log_failed = true;
+      say("out of memory; recording stops and the program runs on");
+    }
+    g_finished = true;
+  });
+}
+
+void finish_log(int exit_status) {
+  g_exit_status = exit_status;
+  g_finish_asked = true;
+  g_doorbell.ring();
+  wait_until(kExitPatience, [] { return g_finished.load(); });
+}
+
+void release_log_in_forked_child() {
+  if (LogFile* file = g_file) file->close_descriptor();
+}
+
+}  // namespace gshim

@@ -1,0 +1,22 @@
+// The thread that empties the rings into the log. It never calls CUDA: any driver call can block,
+// most of all during the hang that the log should explain.
+#pragma once
+
+#include <atomic>
+
+#include "base/settings.h"
+
+namespace gshim {
+
+/// Set once the log cannot be written. Operations are then only counted.
+inline std::atomic<bool> g_log_failed{false};
+
+/// `settings` must live for ever.
+bool start_writer(const Settings& settings);
+
+/// Ends the log and names it on standard error. The wait is bounded, and safe in a signal handler.
+void finish_log(int exit_status);
+
+void release_log_in_forked_child();
+
+}  // namespace gshim

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace gshim {
+
+/// An NVTX domain. Each has its own stack of ranges on every thread.
+struct Domain {
+  static constexpr uint32_t kMaxCount = 256;
+  const char* name;
+  uint32_t index;
+};
+
+/// One thread's pushed ranges. They are kept while recording is off too, so that a window opens
+/// inside the right ones. Ranges that do not fit still count for depth, but cannot be restated.
+class RangeStack {
+ public:
+  struct Entry {
+    const Domain* domain;
+    uint64_t start;
+    uint32_t depth;
+    uint16_t label_offset;
+    uint16_t label_bytes;
+    bool logged;
+  };
+
+  /// Both return the range's depth in its domain, from 0. `pop` needs an open range.
+  int push(const Domain& domain, std::string_view label, uint64_t start, bool logged);
+  int pop(const Domain& domain);
+
+  uint32_t depth(const Domain& domain) const { return depths_[domain.index]; }
+  bool top_is_logged(const Domain& domain) const;
+  void clear();
+
+  Entry* begin() { return entries_.data(); }
+  Entry* end() { return entries_.data() + size_; }
+  std::string_view label(const Entry& entry) const { return {labels_.data() + entry.label_offset, entry.label_bytes}; }
+  std::string_view innermost_label() const { return size_ > 0 ? label(entries_[size_ - 1]) : ""; }
+
+ private:
+  /// The index of the entry for the domain's innermost range, or size_ if that one did not fit.
+  size_t find_top(const Domain& domain) const;
+
+  size_t size_ = 0;
+  size_t label_bytes_ = 0;
+  std::array<uint32_t, Domain::kMaxCount> depths_{};
+  // Not initialised, so that only the pages in use are touched.
+  std::array<Entry, 256> entries_;
+  std::array<char, 65535> labels_;
+};
+
+}  // namespace gshim

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <array>
+#include <cstdint>
+
+#include "log/ring.h"
+#include "timing/contexts.h"
+
+namespace gshim {
+
+/// The driver's float milliseconds, as ns.
+CUresult elapsed_ns(CUevent from, CUevent to, int64_t& nanoseconds);
+
+/// One context's clock. It counts from the first anchor: an event on a private stream, logged with
+/// the host times around it. Anchors are renewed each second, because floats lose precision and
+/// clocks drift. It also measures the floor. Only the poller uses it, with the context current.
+class DeviceClock {
+ public:
+  explicit DeviceClock(const Context& context) : context_(context) {}
+
+  /// Renews the anchor when it is due. Waits only briefly.
+  void maintain(Ring& ring);
+
+  /// Where a finished event lies on this clock. False until the first anchor has finished.
+  bool place(CUevent event, int64_t& device_ns) const;
+
+ private:
+  static constexpr size_t kFloorPairs = 15;
+
+  bool set_up();
+  bool record_candidate();
+  bool candidate_finished(uint64_t patience);
+  void measure_floor();
+  void accept_candidate(Ring& ring);
+
+  const Context& context_;
+  CUstream stream_ = nullptr;
+  bool broken_ = false;
+  std::array<CUevent, 2 * kFloorPairs> floor_events_{};
+  CUevent anchor_event_ = nullptr;
+  CUevent candidate_event_ = nullptr;
+  bool anchored_ = false;
+  bool candidate_pending_ = false;
+  uint64_t candidate_before_ = 0;
+  uint64_t candidate_after_ = 0;
+  format::Anchor anchor_{};
+};
+
+}  // namespace gshim

@@ -1,0 +1,142 @@
+#include "timing/poller.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "base/background.h"
+#include "base/contain.h"
+#include "base/driver.h"
+#include "base/message.h"
+#include "log/channel.h"
+#include "timing/device_clock.h"
+#include "timing/event_pool.h"
+
+namespace gshim {
+namespace {
+
+constexpr uint64_t kBusyPeriod = 4 * kMillisecond;
+constexpr uint64_t kIdlePeriod = 16 * kMillisecond;
+
+Doorbell g_doorbell;
+std::atomic<bool> g_running{false};
+std::atomic<uint64_t> g_passes_begun{0};
+std::atomic<uint64_t> g_passes_done{0};
+
+void settle(uint32_t index, format::Untimed untimed, CUresult error) {
+  Ticket& ticket = g_tickets[index];
+  ticket.untimed = untimed;
+  ticket.error = error;
+  if (untimed != format::Untimed::No) {
+    ticket.placed = false;
+    ticket.duration = 0;
+  }
+  g_settled_tickets.push(g_ticket_links.data(), index);
+}
+
+// The pending work of one context. A stream finishes in order, so only its oldest ticket is polled.
+class ContextPoll {
+ public:
+  explicit ContextPoll(Context& context) : context_(context), clock_(context) {}
+
+  void add(uint32_t ticket) { streams_[g_event_pairs[ticket].stream].push_back(ticket); }
+  bool idle() const { return streams_.empty(); }
+
+  void poll(Ring& ring) {
+    if (idle()) return;
+    context_.poller_inside = true;
+    if (context_.usable()) harvest(ring);
+    context_.poller_inside = false;
+    if (context_.dead) abandon(CUDA_SUCCESS);
+  }
+
+ private:
+  void harvest(Ring& ring) {
+    const ContextScope scope(context_.handle);
+    if (scope.result() != CUDA_SUCCESS) return abandon(scope.result());
+    clock_.maintain(ring);
+    for (auto stream = streams_.begin(); stream != streams_.end();) {
+      std::deque<uint32_t>& tickets = stream->second;
+      while (!tickets.empty() && context_.usable() && read_times(tickets.front())) tickets.pop_front();
+      stream = tickets.empty() ? streams_.erase(stream) : std::next(stream);
+    }
+  }
+
+  // Returns false while the work is still running.
+  bool read_times(uint32_t index) {
+    const EventPair& pair = g_event_pairs[index];
+    int64_t duration = 0;
+    const CUresult result = elapsed_ns(pair.start, pair.stop, duration);
+    if (result == CUDA_ERROR_NOT_READY) return false;
+    if (result == CUDA_SUCCESS) {
+      Ticket& ticket = g_tickets[index];
+      ticket.duration = static_cast<uint64_t>(std::max<int64_t>(duration, 0));
+      ticket.placed = context_.usable() && clock_.place(pair.start, ticket.device_start);
+    }
+    settle(index, result == CUDA_SUCCESS ? format::Untimed::No : failure_reason(pair), result);
+    return true;
+  }
+
+  // A fault in the context fails every call. Otherwise only the time is missing.
+  format::Untimed failure_reason(const EventPair& pair) const {
+    const bool ran = context_.usable() && driver().query_event(pair.stop) == CUDA_SUCCESS;
+    return ran ? format::Untimed::DriverError : format::Untimed::Unfinished;
+  }
+
+  void abandon(CUresult error) {
+    for (const auto& stream : streams_) {
+      for (const uint32_t ticket : stream.second) settle(ticket, format::Untimed::Unfinished, error);
+    }
+    streams_.clear();
+  }
+
+  Context& context_;
+  DeviceClock clock_;
+  std::map<uint32_t, std::deque<uint32_t>> streams_;
+};
+
+void poll_for_ever() {
+  auto* channel = new Channel;
+  g_channels.add(channel);
+  std::map<Context*, ContextPoll> polls;
+  for (;;) {
+    const uint64_t pass = ++g_passes_begun;
+    const uint32_t submitted = g_submitted_tickets.take_all(g_ticket_links.data());
+    IndexStack::walk(g_ticket_links.data(), submitted, [&](uint32_t ticket) {
+      Context* context = g_event_pairs[ticket].context;
+      polls.try_emplace(context, *context).first->second.add(ticket);
+    });
+    for (auto entry = polls.begin(); entry != polls.end();) {
+      Context& context = *entry->first;
+      entry->second.poll(channel->ring);
+      if (!entry->second.idle()) context.busy_in_pass = pass;
+      if (context.dead) reclaim_tickets(context);
+      entry = context.dead && context.tickets_held == 0 ? polls.erase(entry) : std::next(entry);
+    }
+    g_passes_done = pass;
+    g_doorbell.sleep(submitted != 0 ? kBusyPeriod : kIdlePeriod);
+  }
+}
+
+}  // namespace
+
+bool start_poller() {
+  g_running = start_background_thread("gshim-poller", [] {
+    contain(poll_for_ever);
+    g_running = false;
+    say("out of memory; operations are no longer timed and the program runs on");
+  });
+  return g_running;
+}
+
+uint64_t poll_now(uint64_t deadline) {
+  const uint64_t wanted = g_passes_begun + 1;
+  const uint64_t start = now();
+  const auto done = [&] {
+    if (g_passes_begun < wanted) g_doorbell.ring();
+    return g_passes_done >= wanted;
+  };
+  return g_running && start < deadline && wait_until(deadline - start, done) ? wanted : 0;
+}
+
+}  // namespace gshim
