@@ -1,0 +1,32 @@
+#include "analyse/busy_time.h"
+
+#include <algorithm>
+
+namespace gshim::analyse {
+
+void BusyTime::advance(events::Time time) {
+  if (recent_.size() < fold_at_size_) return;
+  fold_before(time);
+  fold_at_size_ = std::max<size_t>(4096, recent_.size() * 3 / 2);
+}
+
+uint64_t BusyTime::total() {
+  fold_before(INT64_MAX);
+  return total_;
+}
+
+void BusyTime::fold_before(events::Time time) {
+  using events::Interval;
+  const auto settled_end =
+      std::partition(recent_.begin(), recent_.end(), [&](const Interval& interval) { return interval.start < time; });
+  std::sort(recent_.begin(), settled_end,
+            [](const Interval& left, const Interval& right) { return left.start < right.start; });
+  std::for_each(recent_.begin(), settled_end, [&](const Interval& interval) {
+    if (interval.end <= covered_until_) return;
+    total_ += Interval{std::max(interval.start, covered_until_), interval.end}.duration();
+    covered_until_ = interval.end;
+  });
+  recent_.erase(recent_.begin(), settled_end);
+}
+
+}  // namespace gshim::analyse

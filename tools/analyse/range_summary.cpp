@@ -1,0 +1,117 @@
+#include "analyse/range_summary.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gshim::analyse {
+namespace {
+
+using events::Range;
+
+constexpr size_t kMaxTopGroups = 10'000;
+constexpr size_t kOperatorRows = 10;
+constexpr const char* kOperatorSection = "Operators";
+
+}  // namespace
+
+std::string_view operator_name(std::string_view pattern) {
+  size_t end = std::string_view::npos;
+  for (const std::string_view suffix : {", seq = ", ", op_id = ", ", sizes = [", ", seq=", ", stashed seq="}) {
+    end = std::min(end, pattern.find(suffix));
+  }
+  const std::string_view name = pattern.substr(0, end);
+  for (const std::string_view prefix : {"aten::", "autograd::", "torch::autograd::"}) {
+    if (name.substr(0, prefix.size()) == prefix) return name;
+  }
+  return end != std::string_view::npos ? name : "";
+}
+
+RangeSummary::Group* RangeSummary::group_of(const Range& range) {
+  Key key{range.process, range.thread, range.domain, range.label()};
+  const auto known = groups_.lower_bound(key);
+  if (known != groups_.end() && !(key < known->first)) return &known->second;
+  if (detail_ == RangeDetail::Top && groups_.size() >= kMaxTopGroups) {
+    overflowed_ = true;
+    return nullptr;
+  }
+  return &groups_.emplace_hint(known, std::move(key), Group())->second;
+}
+
+void RangeSummary::add_operation(const events::Operation& operation, events::Name row) {
+  if (detail_ == RangeDetail::None) return;
+  bool charged_to_operator = false;
+  for (const events::Scope* scope = operation.scope.get(); scope != nullptr; scope = scope->outer.get()) {
+    const Range& range = *scope->range;
+    const std::string_view name = detail_ == RangeDetail::Top ? operator_name(*range.pattern) : "";
+    if (!name.empty()) {
+      if (std::exchange(charged_to_operator, true)) continue;
+      auto known = operators_.find(name);
+      if (known == operators_.end()) known = operators_.emplace(name, Statistics()).first;
+      known->second.add(operation);
+      continue;
+    }
+    Group* group = range.state == Range::State::Closed ? group_of(range) : nullptr;
+    // A range ended by another thread may have been read as open after its end.
+    const bool inside =
+        group != nullptr ? operation.call.time.start <= range.time.end : range.state == Range::State::Open;
+    if (!inside) continue;
+    Activity& activity = group != nullptr ? group->activity : in_open_ranges_[&range];
+    activity.add_operation(operation, row);
+    if (operation.first_of_call) activity.add_call(operation.call);
+  }
+}
+
+void RangeSummary::add_range(const Range& range) {
+  if (detail_ == RangeDetail::None) return;
+  const auto waiting = in_open_ranges_.extract(&range);
+  if (range.state == Range::State::Broken) {
+    ++broken_;
+    return;
+  }
+  if (detail_ == RangeDetail::Top && !operator_name(*range.pattern).empty()) return;
+  Group* group = group_of(range);
+  if (group == nullptr) return;
+  group->instances.add(range.time.duration());
+  if (!waiting.empty()) group->activity.merge(waiting.mapped());
+}
+
+RangeReport RangeSummary::report(size_t max_blocks, size_t max_rows) const {
+  if (detail_ == RangeDetail::All) max_blocks = max_rows = SIZE_MAX;
+  struct Ranked {
+    std::pair<uint64_t, uint64_t> weight;
+    const Key* key;
+    const Group* group;
+  };
+  std::vector<Ranked> shown;
+  for (const auto& [key, group] : groups_)
+    shown.push_back({{group.activity.gpu_time(), group.instances.total}, &key, &group});
+  if (shown.size() > max_blocks) {
+    std::stable_sort(shown.begin(), shown.end(),
+                     [](const Ranked& left, const Ranked& right) { return left.weight > right.weight; });
+    shown.resize(max_blocks);
+    std::sort(shown.begin(), shown.end(),
+              [](const Ranked& left, const Ranked& right) { return *left.key < *right.key; });
+  }
+
+  RangeReport report{detail_ != RangeDetail::None,
+                     {},
+                     groups_.size() - shown.size(),
+                     overflowed_,
+                     broken_,
+                     empty_activity_table(),
+                     operators_.size()};
+  for (const auto& [weight, key, group] : shown) {
+    Table table = empty_activity_table();
+    add_section(table, "Range:", {{key->label, group->instances}});
+    group->activity.add_to(table, max_rows);
+    report.blocks.push_back({key->process, key->thread, *key->domain, key->label, std::move(table),
+                             group->activity.gpu_rows(), group->activity.api_rows()});
+  }
+  std::vector<NamedStatistics> operators;
+  for (const auto& [name, statistics] : operators_) operators.push_back({name, statistics});
+  add_section(report.operators, kOperatorSection, std::move(operators), kOperatorRows);
+  report.operators.unit_sections = {kOperatorSection};
+  return report;
+}
+
+}  // namespace gshim::analyse

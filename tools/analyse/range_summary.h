@@ -1,0 +1,85 @@
+// nvprof's NVTX summary: for each range, the GPU work that its thread launched inside it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "analyse/activity.h"
+#include "read/events.h"
+
+namespace gshim::analyse {
+
+enum class RangeDetail {
+  None,
+  Top,  // the program's own ranges with the most GPU time, and PyTorch's operators in one table
+  All,  // every label on its own, as nvprof has it
+};
+
+struct RangeBlock {
+  const events::Process* process;
+  uint32_t thread;
+  std::string domain;
+  std::string label;
+  Table table;
+  size_t gpu_rows;  // before any limit
+  size_t api_rows;
+};
+
+struct RangeReport {
+  bool asked = false;
+  std::vector<RangeBlock> blocks;
+  uint64_t blocks_left_out = 0;
+  bool more_left_out = false;  // there were too many labels to count
+  uint64_t broken = 0;
+  Table operators;
+  size_t operator_names = 0;
+};
+
+/// The name of a PyTorch operator without its numbers and shapes, or nothing for any other label.
+std::string_view operator_name(std::string_view pattern);
+
+class RangeSummary {
+ public:
+  explicit RangeSummary(RangeDetail detail) : detail_(detail) {}
+
+  void add_operation(const events::Operation& operation, events::Name row);
+  void add_range(const events::Range& range);
+
+  /// The limits hold for RangeDetail::Top.
+  RangeReport report(size_t max_blocks, size_t max_rows) const;
+
+ private:
+  struct Key {
+    const events::Process* process;
+    uint32_t thread;
+    events::Name domain;
+    std::string label;
+
+    auto order() const {
+      return std::tuple<events::Time, uint32_t, uint32_t, bool, const std::string&, const std::string&>(
+          process->start, process->pid, thread, domain->empty(), *domain, label);
+    }
+    bool operator<(const Key& other) const { return order() < other.order(); }
+  };
+
+  struct Group {
+    Statistics instances;
+    Activity activity;
+  };
+
+  Group* group_of(const events::Range& range);
+
+  RangeDetail detail_;
+  std::map<Key, Group> groups_;
+  // A range that never closes is left out with its work, so that work waits here until it does.
+  std::unordered_map<const events::Range*, Activity> in_open_ranges_;
+  std::map<std::string, Statistics, std::less<>> operators_;
+  bool overflowed_ = false;
+  uint64_t broken_ = 0;
+};
+
+}  // namespace gshim::analyse

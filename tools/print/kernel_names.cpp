@@ -1,0 +1,144 @@
+#include "print/kernel_names.h"
+
+#define HAVE_DECL_BASENAME 1  // or libiberty's header declares it again
+#include <libiberty/demangle.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <csetjmp>
+#include <cstring>
+#include <vector>
+
+namespace gshim::print {
+namespace {
+
+// The demangler's stack use grows with the name's length.
+constexpr size_t kMaxMangledBytes = 8192;
+constexpr size_t kMaxDemangledBytes = 65536;
+
+struct Output {
+  std::vector<char> text = std::vector<char>(kMaxDemangledBytes);
+  size_t size = 0;
+  std::jmp_buf too_long{};
+};
+
+// A short name can expand exponentially, and a jump is the only way to stop the demangler.
+// With a callback it holds nothing but stack.
+void collect(const char* piece, size_t size, void* opaque) {
+  auto& output = *static_cast<Output*>(opaque);
+  if (size > output.text.size() - output.size) std::longjmp(output.too_long, 1);  // NOLINT(cert-err52-cpp)
+  memcpy(output.text.data() + output.size, piece, size);
+  output.size += size;
+}
+
+// The C++ library's own demangler refuses names over 1,024 characters, which Eigen and CUTLASS have.
+bool demangle_into(const char* name, Output& output) {
+  if (setjmp(output.too_long) != 0) return false;  // NOLINT(cert-err52-cpp)
+  return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, collect, &output) != 0;
+}
+
+bool is_word_character(char character) {
+  return isalnum(static_cast<unsigned char>(character)) != 0 || character == '_';
+}
+
+void erase_all(std::string& text, std::string_view part) {
+  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at)) text.erase(at, part.size());
+}
+
+// Without parameter lists, casts, and the lambdas that follow the function that holds them.
+std::string without_brackets(std::string_view name) {
+  std::string text;
+  size_t depth = 0;
+  for (const char character : name) {
+    if (character == '(' || character == '{') ++depth;
+    if (depth == 0) text += character;
+    if ((character == ')' || character == '}') && depth > 0 && --depth == 0 && character == '}') text += '\1';
+  }
+  for (const std::string_view noise : {"::\1", "\1", "::operator", " const", "void "}) erase_all(text, noise);
+  return text;
+}
+
+std::string without_namespaces(std::string_view name) {
+  std::string text;
+  for (size_t at = 0; at < name.size(); ++at) {
+    const bool after_template = !text.empty() && text.back() == '>';
+    if (name.substr(at, 2) == "::" && !after_template) {
+      while (!text.empty() && is_word_character(text.back())) text.pop_back();
+      ++at;
+    } else if (name.substr(at, 2) != " >") {
+      text += name[at];
+    }
+  }
+  return text;
+}
+
+bool tells_little(std::string_view word) {
+  static constexpr std::array<std::string_view, 32> kCommon = {"float",
+                                                               "double",
+                                                               "int",
+                                                               "long",
+                                                               "short",
+                                                               "char",
+                                                               "bool",
+                                                               "unsigned",
+                                                               "signed",
+                                                               "true",
+                                                               "false",
+                                                               "Half",
+                                                               "BFloat16",
+                                                               "Array",
+                                                               "array",
+                                                               "OffsetCalculator",
+                                                               "TrivialOffsetCalculator",
+                                                               "LoadWithoutCast",
+                                                               "LoadWithCast",
+                                                               "StoreWithoutCast",
+                                                               "StoreWithCast",
+                                                               "gpu_kernel_impl",
+                                                               "gpu_kernel_impl_nocast",
+                                                               "ReduceOp",
+                                                               "func_wrapper_t",
+                                                               "TensorEvaluator",
+                                                               "TensorAssignOp",
+                                                               "TensorMap",
+                                                               "Tensor",
+                                                               "MakePointer",
+                                                               "GpuDevice",
+                                                               "DSizes"};
+  return isdigit(static_cast<unsigned char>(word.front())) != 0 ||
+         std::find(kCommon.begin(), kCommon.end(), word) != kCommon.end();
+}
+
+std::string with_telling_arguments(const std::string& name) {
+  const size_t open = name.find('<');
+  if (open == std::string::npos) return name;
+  std::vector<std::string> words;
+  for (auto at = name.begin() + static_cast<ptrdiff_t>(open); at != name.end();) {
+    const auto end = std::find_if_not(at, name.end(), is_word_character);
+    const std::string word(at, end);
+    if (!word.empty() && !tells_little(word) && std::find(words.begin(), words.end(), word) == words.end()) {
+      words.push_back(word);
+    }
+    at = std::find_if(end, name.end(), is_word_character);
+  }
+  std::string text = name.substr(0, open + 1);
+  for (const std::string& word : words) text.append(word).append(&word != &words.back() ? ", " : "");
+  return text + (words.empty() ? "...>" : ">");
+}
+
+}  // namespace
+
+std::string demangled(const std::string& name) {
+  if (name.rfind("_Z", 0) != 0 || name.size() > kMaxMangledBytes || name.find('\0') != std::string::npos) return name;
+  Output output;
+  return demangle_into(name.c_str(), output) ? std::string(output.text.data(), output.size) : name;
+}
+
+std::string shortened(std::string_view name, size_t width) {
+  if (name.size() <= width) return std::string(name);
+  const std::string bare = without_namespaces(without_brackets(name));
+  return bare.size() <= width ? bare : with_telling_arguments(bare);
+}
+
+}  // namespace gshim::print

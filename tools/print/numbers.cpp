@@ -1,0 +1,66 @@
+#include "print/numbers.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+
+namespace gshim::print {
+namespace {
+
+// nvprof multiplies. Dividing gives another last digit at about a quarter of the ties.
+double in_unit(uint64_t ns, Unit unit) {
+  constexpr std::array<double, 4> kFactors = {1, 1e-3, 1e-6, 1e-9};
+  return static_cast<double>(ns) * kFactors.at(static_cast<size_t>(unit));
+}
+
+// Rounds half up to fill `width` characters, and cuts what a carry adds.
+std::string fit(double value, int width) {
+  constexpr std::array<double, 7> kPowersOfTen = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6};
+  const int decimals = width - 1 - (value < 10 ? 1 : value < 100 ? 2 : 3);
+  const double scale = kPowersOfTen.at(decimals);
+  const volatile double scaled = value * scale;  // volatile: a fused multiply-add would round differently
+  return fmt::format("{:.{}f}", std::floor(scaled + 0.5) / scale, decimals).substr(0, width);
+}
+
+}  // namespace
+
+Unit unit_for(uint64_t ns) {
+  if (ns < 1'000) return Unit::Nanoseconds;
+  if (ns < 1'000'000) return Unit::Microseconds;
+  return ns < 1'000'000'000 ? Unit::Milliseconds : Unit::Seconds;
+}
+
+std::string_view suffix(Unit unit) {
+  constexpr std::array<std::string_view, 4> kSuffixes = {"ns", "us", "ms", "s"};
+  return kSuffixes.at(static_cast<size_t>(unit));
+}
+
+std::string time_text(uint64_t ns) {
+  const Unit unit = unit_for(ns);
+  if (unit == Unit::Nanoseconds) return fmt::format("{}ns", ns);
+  if (ns >= 1'000'000'000'000) return fmt::format("{:.1e}s", in_unit(ns, unit));
+  return fit(in_unit(ns, unit), unit == Unit::Seconds ? 7 : 6).append(suffix(unit));
+}
+
+std::string time_text(uint64_t ns, Unit unit) {
+  if (unit == Unit::Nanoseconds && ns < 1000) return std::to_string(ns);
+  const double value = in_unit(ns, unit);
+  return ns == 0 || (value >= 0.01 && value < 1000) ? fit(value, 8) : fmt::format("{:.2e}", value);
+}
+
+std::string time_csv(uint64_t ns, Unit unit) {
+  return unit == Unit::Nanoseconds && ns < 1000 ? std::to_string(ns) : fmt::format("{:.6f}", in_unit(ns, unit));
+}
+
+std::string grouped(uint64_t count) {
+  std::string text = std::to_string(count);
+  for (size_t at = text.size(); at > 3; at -= 3) text.insert(at - 3, ",");
+  return text;
+}
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", grouped(count), noun, count == 1 ? "" : "s");
+}
+
+}  // namespace gshim::print

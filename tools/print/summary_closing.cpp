@@ -1,0 +1,160 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "print/safe_text.h"
+#include "print/summary_notes.h"
+
+namespace gshim::print {
+namespace {
+
+using analyse::Quality;
+using analyse::Summary;
+using events::Process;
+using events::Untimed;
+using Lines = std::vector<std::string>;
+
+std::string kernel_text(events::Name name, const Style& style) {
+  return symbol_text(*name, style, style.terminal_width > 0 ? 48 : 0);
+}
+
+std::string at_time(const Process& process, events::Time time) {
+  return time_text(events::Interval{process.start, time}.duration());
+}
+
+void add_file_warnings(Lines& lines, const Process& process) {
+  const std::string path = printable(process.path);
+  const auto operations = [](uint64_t count) { return counted(count, "GPU operation"); };
+  if (process.head_dropped) {
+    lines.push_back(fmt::format("Warning: {} reached GSHIM_MAX_SIZE and lost its oldest part, with {}", path,
+                                operations(process.operations_over_cap)));
+  }
+  if (process.damaged_blocks > 0) {
+    lines.push_back(fmt::format("Warning: {} has {}, skipped with at least {}", path,
+                                counted(process.damaged_blocks, "damaged block"),
+                                operations(process.operations_damaged)));
+  }
+  if (process.write_error != 0) {
+    lines.push_back(fmt::format("Warning: writing {} stopped early ({}), which lost {}", path,
+                                strerror(process.write_error), operations(process.operations_unwritten)));
+  } else if (process.file_cut) {
+    lines.push_back(fmt::format("Warning: {} is cut short; this is all that came before the cut", path));
+  } else if (process.ending == Process::Ending::CutShort) {
+    lines.push_back(fmt::format("Warning: process {} was cut short at {} by a signal or exec, or {} lacks its end",
+                                process.pid, at_time(process, process.end), path));
+  }
+}
+
+void add_process_notes(Lines& lines, const Process& process, const Style& style) {
+  const bool running = process.ending == Process::Ending::Running;
+  if (running) lines.push_back(fmt::format("Process {} is still running; this is its log so far", process.pid));
+  add_file_warnings(lines, process);
+  for (const auto& [thread, call] : process.unreturned_calls) {
+    lines.push_back(
+        fmt::format("{}{}{} {} (called at {} on thread {})", running ? "" : "Warning: ", printable(*call.api),
+                    call.kernel->empty() ? "" : " of " + kernel_text(call.kernel, style),
+                    running ? "has not returned yet" : "never returned", at_time(process, call.start), thread));
+  }
+  if (process.windows.empty() && process.end > process.start) {
+    lines.push_back(
+        fmt::format("Warning: process {} recorded nothing: GSHIM_FROM_START was off, and it never called "
+                    "cudaProfilerStart",
+                    process.pid));
+  }
+}
+
+void add_run_notes(Lines& lines, const Summary& summary) {
+  const auto& processes = summary.run->processes;
+  for (const std::string& problem : summary.run->unreadable)
+    lines.push_back("Warning: left out: " + printable(problem));
+  for (size_t counter = 0; counter < format::kCounters.size(); ++counter) {
+    uint64_t total = 0;
+    for (const Process& process : processes) total += process.counters.at(counter);
+    const bool is_loss = static_cast<format::Counter>(counter) != format::Counter::CapturedOperations;
+    if (total > 0)
+      lines.push_back(
+          fmt::format("{}{} {}", is_loss ? "Warning: " : "", grouped(total), format::kCounters.at(counter).meaning));
+  }
+  std::set<std::string> variants;
+  uint32_t flags = 0;
+  for (const Process& process : processes) {
+    for (const std::string& name : process.unknown_variants) variants.insert(printable(name));
+    flags |= process.flags;
+  }
+  if (!variants.empty()) {
+    lines.push_back(
+        fmt::format("Warning: the program fetched variants that this gshim does not know, so any calls of them "
+                    "are missing: {}",
+                    fmt::join(variants, ", ")));
+  }
+  if ((flags & format::kOneConnection) != 0 && summary.quality.count(Untimed::No) > 0) {
+    lines.emplace_back("Warning: under CUDA_DEVICE_MAX_CONNECTIONS=1, timing can keep streams from overlapping");
+  }
+  if (summary.quality.programmatic > 0) {
+    lines.push_back(fmt::format("Warning: timing may have kept {} from overlapping the kernel before",
+                                counted(summary.quality.programmatic, "dependent kernel")));
+  }
+  if (summary.quality.sharing_streams > 0) {
+    lines.push_back(fmt::format("Warning: the times of at least {} include another thread's work in the same stream",
+                                counted(summary.quality.sharing_streams, "operation")));
+  }
+}
+
+void add_unfinished(Lines& lines, const Quality& quality, const Style& style) {
+  const uint64_t unfinished = quality.count(Untimed::Unfinished);
+  if (unfinished == 0) return;
+  lines.push_back(fmt::format("{} launched and not seen to finish{}:", counted(unfinished, "operation"),
+                              unfinished > quality.first_unfinished.size() ? ", beginning with" : ""));
+  for (const events::Operation& operation : quality.first_unfinished) {
+    const events::Work& work = *operation.work;
+    const Process& process = *operation.call.process;
+    lines.push_back(fmt::format("  {} (at {}, process {}, GPU {}, stream {}{})", kernel_text(work.name, style),
+                                at_time(process, operation.call.time.start), process.pid,
+                                work.device != nullptr ? std::to_string(work.device->ordinal) : "?", work.stream,
+                                operation.error != 0 ? fmt::format(", CUDA error {}", operation.error) : ""));
+  }
+}
+
+std::string floor_text(const Summary& summary) {
+  std::set<uint64_t> floors;
+  for (const analyse::DeviceUse& use : summary.devices) {
+    if (use.device->floor_ns) floors.insert(*use.device->floor_ns);
+  }
+  if (floors.empty()) return "timing floor not measured";
+  const std::string lowest = floors.size() > 1 ? time_text(*floors.begin()) + " to " : "";
+  return fmt::format("timing floor {}{} (each time is too long by that or more)", lowest, time_text(*floors.rbegin()));
+}
+
+std::string quality_line(const Summary& summary) {
+  constexpr std::array<std::string_view, Quality::kReasons> kReasons = {"",
+                                                                        "with timing off",
+                                                                        "with no event free",
+                                                                        "after a driver error",
+                                                                        "as their context or process ended",
+                                                                        "unfinished",
+                                                                        "with their times lost"};
+  const Quality& quality = summary.quality;
+  std::string untimed;
+  for (size_t reason = 1; reason < kReasons.size(); ++reason) {
+    const uint64_t count = quality.by_reason.at(reason);
+    if (count > 0)
+      untimed += fmt::format("{}{} {}", untimed.empty() ? " (and " : ", ", grouped(count), kReasons.at(reason));
+  }
+  return fmt::format("Quality: {} seen, {} timed{}{}, {} dropped; {}",
+                     counted(quality.logged + quality.dropped, "operation"), grouped(quality.count(Untimed::No)),
+                     untimed, untimed.empty() ? "" : ")", grouped(quality.dropped), floor_text(summary));
+}
+
+}  // namespace
+
+Lines closing_lines(const Summary& summary, const Style& style) {
+  Lines lines;
+  for (const Process& process : summary.run->processes) add_process_notes(lines, process, style);
+  add_run_notes(lines, summary);
+  add_unfinished(lines, summary.quality, style);
+  lines.push_back(quality_line(summary));
+  return lines;
+}
+
+}  // namespace gshim::print

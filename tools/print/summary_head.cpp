@@ -1,0 +1,88 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "print/safe_text.h"
+#include "print/summary_notes.h"
+
+namespace gshim::print {
+namespace {
+
+using analyse::Summary;
+using events::Process;
+
+std::string command_of(const Process& process, const Style& style) {
+  if (process.command.empty()) return "(unknown)";
+  const std::string command = printable(fmt::format("{}", fmt::join(process.command, " ")));
+  return style.terminal_width > 0 ? fitted(command, std::max<size_t>(style.terminal_width, 80) - 36) : command;
+}
+
+double percent(uint64_t part, uint64_t whole) {
+  return whole > 0 ? std::min(100.0, 100 * static_cast<double>(part) / static_cast<double>(whole)) : 0;
+}
+
+bool spans_hosts(const events::Run& run) {
+  return std::any_of(run.processes.begin(), run.processes.end(),
+                     [&](const Process& process) { return process.host != run.processes.front().host; });
+}
+
+void add_processes(std::vector<std::string>& lines, const events::Run& run, const Style& style) {
+  if (run.processes.size() == 1) {
+    lines.push_back("Profiling application: " + command_of(run.processes.front(), style));
+    return;
+  }
+  lines.push_back(fmt::format("Profiling {} processes (pick with --process PID):", run.processes.size()));
+  const bool name_hosts = spans_hosts(run);
+  for (const Process& process : run.processes) {
+    lines.push_back(fmt::format("  {}{}{}: {}", process.pid, name_hosts ? " on " + printable(process.host) : "",
+                                process.rank.empty() ? "" : ", rank " + printable(process.rank),
+                                command_of(process, style)));
+  }
+}
+
+std::string device_line(const Summary& summary, const analyse::DeviceUse& use) {
+  const events::Device& device = *use.device;
+  std::string line = fmt::format("GPU {}", device.ordinal);
+  if (spans_hosts(*summary.run)) line += " on " + printable(device.host);
+  const auto same_number = [&](const analyse::DeviceUse& other) {
+    return other.device != &device && other.device->ordinal == device.ordinal && other.device->host == device.host;
+  };
+  // Each process may see only its own GPU, as number 0. The UUID is what nvidia-smi -L prints.
+  if (std::any_of(summary.devices.begin(), summary.devices.end(), same_number)) {
+    line += " GPU-";
+    for (const char byte : device.uuid.substr(0, 4)) line += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  }
+  line += fmt::format(" ({}): ", printable(device.name));
+  if (use.timed == 0) return line + "nothing was timed";
+  line += fmt::format("kernels {}, ", time_text(use.kernel_ns));
+  if (use.graph_ns > 0) {
+    line += fmt::format("graphs {} ({:.1f}% of GPU time), ", time_text(use.graph_ns),
+                        percent(use.graph_ns, use.kernel_ns + use.graph_ns + use.copy_ns));
+  }
+  return line +
+         fmt::format("copies {}, busy {:.1f}%", time_text(use.copy_ns), percent(use.busy_ns, summary.recorded_ns));
+}
+
+// "[CUDA memcpy HtoD]" as "HtoD".
+std::string last_word(const std::string& row) {
+  const size_t start = row.rfind(' ') + 1;
+  return printable(row.substr(start, row.rfind(']') - start));
+}
+
+}  // namespace
+
+std::vector<std::string> head_lines(const Summary& summary, const Style& style) {
+  std::vector<std::string> lines;
+  add_processes(lines, *summary.run, style);
+  lines.push_back("Wall time: " + time_text(summary.wall_ns));
+  if (summary.recorded_ns != summary.wall_ns) {
+    lines.back() += fmt::format(", of which {} was recorded", time_text(summary.recorded_ns));
+  }
+  for (const analyse::DeviceUse& use : summary.devices) lines.push_back(device_line(summary, use));
+  std::vector<std::string> moved;
+  for (const auto& [row, traffic] : summary.traffic) moved.push_back(last_word(row) + " " + grouped(traffic.bytes));
+  if (!moved.empty()) lines.push_back(fmt::format("Bytes: {}", fmt::join(moved, "; ")));
+  return lines;
+}
+
+}  // namespace gshim::print

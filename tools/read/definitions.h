@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "log/format.h"
+#include "read/events.h"
+
+namespace gshim::read {
+
+/// What the ids in one log's records stand for. An id whose definition was lost gets a placeholder.
+class Definitions {
+ public:
+  struct Site {
+    std::shared_ptr<const events::Work> work;
+    events::Name api = nullptr;
+    events::Untimed untimed = events::Untimed::No;
+    bool lost = false;
+  };
+
+  Definitions(events::Run& run, const events::Process& process);
+
+  void begin_epoch();
+  void define(const format::String& record);
+  void define(const format::Site& record);
+  void define(const format::Context& record);
+  void define(const format::Graph& record);
+  void define(const format::GraphKernel& record);
+
+  /// For labels, which may be ever new, and so are freed with their last use.
+  std::shared_ptr<const std::string> text(uint32_t id) const;
+  events::Name name(uint32_t id);
+  const Site& site(uint32_t id) const;
+
+  /// The context may be defined before this or after.
+  void set_floor(uint32_t context, uint64_t floor_ns);
+
+ private:
+  struct Text {
+    std::shared_ptr<const std::string> text;
+    events::Name name = nullptr;
+  };
+
+  struct Context {
+    events::Device* device = nullptr;
+    std::optional<uint64_t> floor_ns;
+  };
+
+  events::Name kernel_name(uint32_t id);
+  events::Name work_name(const format::Site& record);
+
+  events::Run& run_;
+  const events::Process& process_;
+  std::shared_ptr<const std::string> empty_;
+  std::shared_ptr<const std::string> lost_text_;
+  Site lost_site_;
+  std::vector<Text> texts_;
+  std::vector<Site> sites_;
+  std::unordered_map<uint32_t, Context> contexts_;
+  std::unordered_map<uint32_t, events::Graph*> graphs_;
+};
+
+/// A reason that a later version adds reads as a driver error.
+events::Untimed untimed_from(format::Untimed reason);
+
+}  // namespace gshim::read

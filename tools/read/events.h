@@ -1,0 +1,180 @@
+// The event stream: what every reader yields and every report consumes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "log/format.h"
+
+namespace gshim::events {
+
+using Time = int64_t;             // ns since 1970
+using Name = const std::string*;  // equal names are one pointer, owned by the Run
+
+/// A file that cannot be read at all. The message names the file and the cause.
+struct InputError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Interval {
+  Time start = 0;
+  Time end = 0;
+  uint64_t duration() const { return static_cast<uint64_t>(end - start); }
+};
+
+struct Device {
+  std::string host;
+  std::string uuid;
+  uint32_t ordinal = 0;  // in the first process that used it
+  std::string name;
+  std::optional<uint64_t> floor_ns;  // of an empty pair of events
+};
+
+struct Graph {
+  std::string label;
+  std::map<Name, uint32_t> kernels;  // and the number of nodes that run each
+};
+
+struct UnreturnedCall {
+  Name api;
+  Name kernel;
+  Time start;
+};
+
+struct Process {
+  enum class Ending { Exited, Running, CutShort };
+
+  std::string path;
+  uint32_t pid = 0;
+  std::string host;
+  std::string rank;
+  std::vector<std::string> command;
+  uint32_t flags = 0;  // format::ProcessFlag
+  Time start = 0;
+
+  // Complete only at the end of the stream.
+  Time end = 0;
+  Ending ending = Ending::CutShort;
+  int exit_status = 0;
+  std::vector<Interval> windows;
+  std::map<uint32_t, std::string> thread_names;
+  std::map<uint32_t, UnreturnedCall> unreturned_calls;  // by thread
+  std::set<std::string> unknown_variants;
+  std::array<uint64_t, format::kCounters.size()> counters{};
+  uint64_t operations_over_cap = 0;  // in the oldest epochs, which the size cap removed
+  uint64_t operations_damaged = 0;
+  uint64_t operations_unwritten = 0;
+  int write_error = 0;
+  uint64_t damaged_blocks = 0;
+  bool file_cut = false;
+  bool head_dropped = false;
+
+  uint64_t count(format::Counter counter) const { return counters[static_cast<size_t>(counter)]; }
+  uint64_t dropped_operations() const {
+    return count(format::Counter::DroppedOperations) + operations_over_cap + operations_damaged + operations_unwritten;
+  }
+};
+
+/// An NVTX range, or a mark.
+struct Range {
+  enum class State { Open, Closed, Broken };  // Broken: its end was never seen
+
+  const Process* process = nullptr;
+  uint32_t thread = 0;  // on which it began
+  Name domain = nullptr;
+  std::shared_ptr<const std::string> pattern;  // the label, with format::kNumberPlaceholder for each number
+  std::vector<uint64_t> numbers;
+  Interval time;
+  State state = State::Open;
+
+  std::string label() const;
+};
+
+/// The ranges open on a thread at one moment, innermost first.
+struct Scope {
+  std::shared_ptr<const Range> range;
+  std::shared_ptr<const Scope> outer;
+};
+
+struct Call {
+  const Process* process = nullptr;
+  uint32_t thread = 0;
+  Name api = nullptr;
+  Interval time;
+  uint32_t result = 0;
+};
+
+/// What an operation is, apart from when it ran.
+struct Work {
+  format::WorkKind kind = format::WorkKind::Kernel;
+  Name name = nullptr;  // a kernel's, as the driver has it, or nvprof's for the others
+  const Device* device = nullptr;
+  uint32_t context = 0;
+  uint32_t stream = 0;
+  uint32_t flags = 0;  // format::SiteFlag
+  uint64_t bytes = 0;
+  format::Memory source = format::Memory::Unknown;
+  format::Memory destination = format::Memory::Unknown;
+  const Graph* graph = nullptr;
+  std::array<uint32_t, 3> grid{};
+  std::array<uint32_t, 3> block{};
+  uint32_t dynamic_shared = 0;
+  uint32_t static_shared = 0;
+  uint32_t registers = 0;
+};
+
+/// format::Untimed, and the one reason that only a reader can know.
+enum class Untimed : uint8_t { No, TimingOff, NoEvents, DriverError, ContextClosing, Unfinished, Damaged };
+
+struct Operation {
+  uint64_t id = 0;
+  std::shared_ptr<const Work> work;
+  Call call;  // the runtime's where there is one; the driver's times until that is known
+  bool first_of_call = true;
+  std::shared_ptr<const Scope> scope;
+  Interval time;  // on the GPU, if it was timed
+  Untimed untimed = Untimed::No;
+  uint32_t error = 0;          // the driver's, for Unfinished and DriverError
+  bool shares_stream = false;  // another thread's work fell between its events
+
+  bool timed() const { return untimed == Untimed::No; }
+};
+
+/// Calls arrive when they return, ranges when they end, and operations when their fate is known.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual void on_call(const Call& /*call*/) {}
+  virtual void on_operation(const Operation& /*operation*/) {}
+  virtual void on_range(const Range& /*range*/) {}
+  virtual void on_mark(const Range& /*mark*/) {}
+
+  /// No later operation starts before this time.
+  virtual void on_watermark(Time /*time*/) {}
+};
+
+/// Owns what the events of one reading point to.
+class Run {
+ public:
+  Name name(std::string_view text) { return &*names_.emplace(text).first; }
+
+  std::deque<Process> processes;
+  std::deque<Device> devices;
+  std::deque<Graph> graphs;
+  std::vector<std::string> unreadable;  // a message for each file of the run that was left out
+
+ private:
+  std::unordered_set<std::string> names_;
+};
+
+}  // namespace gshim::events

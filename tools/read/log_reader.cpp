@@ -1,0 +1,302 @@
+#include "read/log_reader.h"
+
+#include <algorithm>
+
+namespace gshim::read {
+namespace {
+
+using events::Time;
+
+constexpr uint64_t kMaxNanoseconds = uint64_t{1} << 58;  // nine years
+constexpr uint64_t kMaxUnixNanoseconds = uint64_t{1} << 62;
+constexpr uint64_t kTightAnchorNs = 100'000;
+constexpr Time kWatermarkMargin = 250'000'000;  // for calls under way, and for error in placing
+constexpr size_t kMaxRememberedStreams = 65536;
+
+uint64_t checked(uint64_t nanoseconds) {
+  if (nanoseconds > kMaxNanoseconds) throw Malformed();
+  return nanoseconds;
+}
+
+}  // namespace
+
+events::Process describe_process(const std::string& path, const BlockReader& blocks) {
+  events::Process process;
+  process.path = path;
+  try {
+    RecordCursor cursor(blocks.process_record());
+    if (cursor.tag() != format::Process::kTag) return process;
+    const auto record = cursor.record<format::Process>();
+    process.pid = record.pid;
+    process.host = record.host;
+    process.rank = record.rank;
+    process.flags = record.flags;
+    process.start = process.end = static_cast<Time>(std::min(record.start_unix_ns, kMaxUnixNanoseconds));
+    for (std::string_view rest = record.command; !rest.empty();) {
+      const std::string& argument = process.command.emplace_back(rest.substr(0, rest.find('\0')));
+      rest.remove_prefix(std::min(argument.size() + 1, rest.size()));
+    }
+  } catch (const Malformed&) {
+    // The block reader counts a damaged header. The events are still worth reading.
+  }
+  return process;
+}
+
+LogReader::LogReader(events::Run& run, events::Process& process, events::Sink& sink)
+    : process_(process),
+      sink_(sink),
+      blocks_(process.path),
+      definitions_(run, process),
+      ranges_(sink),
+      pending_(sink),
+      last_tick_(process.start),
+      watermark_(process.start) {}
+
+bool LogReader::step() {
+  const bool more = blocks_.next(block_);
+  if (!more) {
+    finish();
+    return false;
+  }
+  begin_block();
+  try {
+    for (RecordCursor cursor(block_.payload); !cursor.done();) read_record(cursor);
+  } catch (const Malformed&) {
+    if (!block_.cut) ++malformed_blocks_;
+  }
+  return true;
+}
+
+void LogReader::begin_block() {
+  const format::BlockHeader& header = block_.header;
+  const uint64_t skipped = header.first_operation > next_operation_ ? header.first_operation - next_operation_ : 0;
+  (!epoch_ && blocks_.head_dropped() ? process_.operations_over_cap : process_.operations_damaged) += skipped;
+  next_operation_ += skipped;
+  const uint64_t damage = blocks_.damaged_blocks() + malformed_blocks_;
+  if (std::exchange(known_damage_, damage) != damage) {
+    pending_.note_damage(next_operation_);
+    process_.unreturned_calls.clear();
+  }
+  if (epoch_ != header.epoch) definitions_.begin_epoch();
+  epoch_ = header.epoch;
+  bases_ = {};
+  bases_.timed_operation = header.first_operation;
+}
+
+void LogReader::read_record(RecordCursor& cursor) {
+  const uint8_t tag = cursor.tag();
+  switch (tag) {
+#define GSHIM_EVENT(Record)  \
+  case format::Record::kTag: \
+    return on(cursor.record<format::Record>())
+#define GSHIM_DEFINITION(Record) \
+  case format::Record::kTag:     \
+    return definitions_.define(cursor.record<format::Record>())
+    GSHIM_EVENT(Work);
+    GSHIM_EVENT(Timing);
+    GSHIM_EVENT(EnclosingCall);
+    GSHIM_EVENT(Outcome);
+    GSHIM_EVENT(Call);
+    GSHIM_EVENT(OpenCall);
+    GSHIM_EVENT(Range);
+    GSHIM_EVENT(Restate);
+    GSHIM_EVENT(Anchor);
+    GSHIM_EVENT(Tick);
+    GSHIM_EVENT(Thread);
+    GSHIM_EVENT(ThreadName);
+    GSHIM_EVENT(Window);
+    GSHIM_EVENT(UnknownVariant);
+    GSHIM_EVENT(Count);
+    GSHIM_EVENT(End);
+    GSHIM_DEFINITION(String);
+    GSHIM_DEFINITION(Site);
+    GSHIM_DEFINITION(Context);
+    GSHIM_DEFINITION(Graph);
+    GSHIM_DEFINITION(GraphKernel);
+    default:
+      return cursor.skip_record(tag);
+  }
+}
+
+Time LogReader::time_at(uint64_t since_start) {
+  const Time time = process_.start + static_cast<Time>(checked(since_start));
+  process_.end = std::max(process_.end, time);
+  return time;
+}
+
+events::Interval LogReader::advance(int64_t delta, uint64_t duration) {
+  const uint64_t start = bases_.host_time + static_cast<uint64_t>(delta);
+  bases_.host_time = start + checked(duration);
+  return {time_at(start), time_at(bases_.host_time)};
+}
+
+void LogReader::deliver(const events::Call& call) {
+  const auto open = process_.unreturned_calls.find(call.thread);
+  if (open != process_.unreturned_calls.end() && open->second.start <= call.time.start) {
+    process_.unreturned_calls.erase(open);
+  }
+  pending_.join(call);
+  sink_.on_call(call);
+}
+
+void LogReader::on(const format::Work& record) {
+  const Definitions::Site& site = definitions_.site(record.site);
+  events::Operation operation;
+  operation.call = {&process_, bases_.thread, site.api, advance(record.delta, record.duration), 0};
+  operation.id = next_operation_++;
+  operation.work = site.work;
+  operation.scope = ranges_.scope(bases_.thread);
+  operation.untimed = site.untimed;
+  bases_.driver_call = operation.call;
+  if (site.lost) pending_.note_damage(next_operation_);
+  const bool own_call = (site.work->flags & format::kOwnCall) != 0;
+  if (own_call) deliver(operation.call);
+  pending_.add(std::move(operation), !own_call && !site.lost, site.untimed == events::Untimed::No);
+}
+
+void LogReader::on(const format::EnclosingCall& record) {
+  if (!bases_.driver_call) throw Malformed();
+  events::Call call = *std::exchange(bases_.driver_call, std::nullopt);
+  const uint64_t inner = call.time.duration() + checked(record.lead);
+  call.time = advance(-static_cast<int64_t>(inner), inner + checked(record.tail));
+  deliver(call);
+}
+
+void LogReader::on(const format::Call& record) {
+  deliver(
+      {&process_, bases_.thread, definitions_.name(record.api), advance(record.delta, record.duration), record.result});
+}
+
+void LogReader::on(const format::OpenCall& record) {
+  process_.unreturned_calls[record.thread] = {definitions_.name(record.api), definitions_.name(record.kernel),
+                                              time_at(record.start)};
+}
+
+void LogReader::on(const format::Timing& record) {
+  const uint64_t id = bases_.timed_operation += static_cast<uint64_t>(record.operation_delta);
+  const uint64_t device_start = bases_.device_time + static_cast<uint64_t>(record.start_delta);
+  const auto duration = static_cast<Time>(checked(record.duration));
+  bases_.device_time = device_start + record.duration;
+  events::Operation* operation = pending_.awaiting_time(id);
+  if (operation == nullptr) return;
+
+  const auto offset = clock_offsets_.find(operation->work->context);
+  const bool placed = offset != clock_offsets_.end() && device_start + offset->second <= kMaxNanoseconds;
+  const Time start =
+      placed ? process_.start + static_cast<Time>(device_start + offset->second) : operation->call.time.start;
+  operation->time = {start, start + duration};
+
+  // On the device's own clock, which a new anchor does not move.
+  if (last_in_stream_.size() > kMaxRememberedStreams) last_in_stream_.clear();
+  const events::Interval on_device{static_cast<Time>(device_start), static_cast<Time>(bases_.device_time)};
+  const auto [last, is_first] = last_in_stream_.try_emplace(operation->work->stream, on_device);
+  const auto overlap = std::min(static_cast<uint64_t>(last->second.end) - device_start,
+                                bases_.device_time - static_cast<uint64_t>(last->second.start));
+  // A little overlap is only the rounding of the driver's floats.
+  operation->shares_stream = !is_first && last->second.end > on_device.start && on_device.end > last->second.start &&
+                             overlap > 500 + last->second.duration() / 1'000'000;
+  last->second = on_device;
+  pending_.settle(id);
+}
+
+void LogReader::on(const format::Outcome& record) {
+  const auto duration = static_cast<Time>(checked(record.duration));
+  events::Operation* operation = pending_.awaiting_time(record.operation);
+  if (operation == nullptr) return;
+  operation->untimed = untimed_from(record.untimed);
+  operation->error = record.error;
+  operation->time = {operation->call.time.start, operation->call.time.start + duration};
+  pending_.settle(record.operation);
+}
+
+void LogReader::on(const format::Anchor& record) {
+  const uint64_t width = checked(checked(record.host_after) - record.host_before);
+  const auto device_ns = static_cast<uint64_t>(record.device_ns);
+  uint64_t& offset = clock_offsets_.try_emplace(record.context, record.host_before - device_ns).first->second;
+  // A late anchor only bounds the clock, so it moves the estimate no more than it must.
+  const uint64_t host = width <= kTightAnchorNs
+                            ? record.host_before + width / 2
+                            : std::clamp(device_ns + offset, record.host_before, record.host_before + width);
+  offset = host - device_ns;
+  definitions_.set_floor(record.context, record.empty_pair_ns);
+}
+
+void LogReader::on(const format::Range& record) {
+  using format::RangeAction;
+  const Time time = advance(record.delta, 0).start;
+  const events::Name domain = definitions_.name(record.domain);
+  if (record.action == RangeAction::Pop) return ranges_.pop(bases_.thread, domain, record.key, time);
+  if (record.action == RangeAction::End) return ranges_.end(record.key, time);
+
+  events::Range range{&process_, bases_.thread, domain, definitions_.text(record.label), {}, {time, time}};
+  for (RecordCursor numbers(record.numbers); !numbers.done();) range.numbers.push_back(numbers.varint());
+  if (record.action == RangeAction::Mark) {
+    sink_.on_mark(range);
+  } else if (record.action == RangeAction::Start) {
+    ranges_.start(std::move(range), record.key);
+  } else if (record.action <= RangeAction::RestatedPush) {
+    ranges_.push(std::move(range), record.key, record.action == RangeAction::RestatedPush);
+  }
+}
+
+void LogReader::on(const format::Restate& record) {
+  if (!record.thread_ended) return ranges_.begin_restatement(bases_.thread);
+  ranges_.end_thread(bases_.thread);
+  process_.unreturned_calls.erase(bases_.thread);
+}
+
+// All that was in the rings at one tick is in the log by the next.
+void LogReader::on(const format::Tick& record) {
+  const Time time = time_at(record.time);
+  if (!first_tick_) first_tick_ = time;
+  if (time < last_tick_ + kWatermarkMargin) return;
+  Time earliest = pending_.earliest_launch(std::exchange(last_tick_, time));
+  for (const auto& open : process_.unreturned_calls) earliest = std::min(earliest, open.second.start);
+  watermark_ = std::max(watermark_, earliest - kWatermarkMargin);
+}
+
+void LogReader::on(const format::Count& record) {
+  const auto counter = static_cast<size_t>(record.counter);
+  if (counter < process_.counters.size()) process_.counters[counter] = record.total;
+}
+
+void LogReader::on(const format::End& record) {
+  time_at(record.time);
+  process_.ending = events::Process::Ending::Exited;
+  process_.exit_status = record.exit_status;
+}
+
+void LogReader::finish_windows() {
+  const Time kept_from = process_.head_dropped ? first_tick_.value_or(process_.start) : process_.start;
+  if (switches_.empty()) switches_[process_.start] = true;
+  switches_[process_.end] = false;
+  std::optional<Time> opened;
+  for (const auto& [time, recording] : switches_) {
+    if (recording && !opened) opened = std::max(time, kept_from);
+    if (recording || !opened) continue;
+    if (time > *opened) process_.windows.push_back({*opened, time});
+    opened.reset();
+  }
+}
+
+void LogReader::finish() {
+  process_.damaged_blocks = blocks_.damaged_blocks() + malformed_blocks_;
+  process_.head_dropped = blocks_.head_dropped();
+  process_.file_cut = blocks_.cut() && !blocks_.live();
+  if (blocks_.live() && process_.ending != events::Process::Ending::Exited) {
+    process_.ending = events::Process::Ending::Running;
+  }
+  const format::WriteStatus& status = blocks_.write_status();
+  const uint64_t known = next_operation_ + process_.count(format::Counter::DroppedOperations);
+  process_.write_error = static_cast<int>(status.error);
+  process_.operations_unwritten = status.operations > known ? status.operations - known : 0;
+  if (process_.damaged_blocks != known_damage_ || process_.file_cut || process_.write_error != 0) {
+    pending_.note_damage(next_operation_);
+    process_.unreturned_calls.clear();
+  }
+  ranges_.finish();
+  pending_.finish();
+  finish_windows();
+}
+
+}  // namespace gshim::read

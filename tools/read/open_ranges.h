@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "read/events.h"
+
+namespace gshim::read {
+
+/// The open ranges of one process's threads. It pairs each range's ends, and mends the stacks
+/// where some were lost: a range whose end cannot be known is reported as broken.
+class OpenRanges {
+ public:
+  /// Past this many on a thread, the older half are given up as broken.
+  static constexpr size_t kMaxOpen = 512;
+
+  explicit OpenRanges(events::Sink& sink) : sink_(sink) {}
+
+  void push(events::Range range, uint64_t depth, bool restated);
+  void pop(uint32_t thread, events::Name domain, uint64_t depth, events::Time time);
+  void start(events::Range range, uint64_t id);
+  void end(uint64_t id, events::Time time);
+
+  /// Only the pushed ranges that the thread now restates are still open.
+  void begin_restatement(uint32_t thread);
+  void end_thread(uint32_t thread);
+  void finish();
+
+  std::shared_ptr<const events::Scope> scope(uint32_t thread);
+
+ private:
+  struct Entry {
+    std::shared_ptr<events::Range> range;
+    bool pushed;
+    uint64_t key;  // its depth if pushed, or else its id
+    bool in_doubt = false;
+    std::shared_ptr<const events::Scope> scope = nullptr;  // made when an operation needs it
+  };
+
+  struct Stack {
+    std::vector<Entry> entries;
+    bool has_doubts = false;
+  };
+
+  Stack& settled_stack(uint32_t thread);
+  void add(Stack& stack, Entry entry);
+  void close(Stack& stack, size_t index, events::Time time);
+  void remove(Stack& stack, size_t index, events::Range::State state);
+  template <class Predicate>
+  void break_if(Stack& stack, Predicate broken);
+  void break_from_depth(Stack& stack, events::Name domain, uint64_t depth);
+
+  events::Sink& sink_;
+  std::unordered_map<uint32_t, Stack> stacks_;
+  std::unordered_map<uint64_t, uint32_t> started_on_;  // the thread of each open start/end range
+};
+
+}  // namespace gshim::read
