@@ -1,0 +1,177 @@
+#include <utility>
+
+#include "objects.h"
+
+namespace sim {
+namespace {
+
+struct Primary {
+  Context* context = nullptr;  // the same address in every life
+  int references = 0;
+  unsigned flags = 0;
+};
+
+// Trivial, so that it outlives other thread-local objects that make calls.
+thread_local std::array<Context*, 64> t_stack;
+thread_local size_t t_depth = 0;
+
+Primary& primary_of(CUdevice device) {
+  static std::array<Primary, 64> primaries;
+  require(device >= 0 && device < device_count(), CUDA_ERROR_INVALID_DEVICE);
+  return primaries.at(device);
+}
+
+void begin_life(Context& context, int device) {
+  context = Context();
+  context.device = device;
+  context.legacy = create_stream(context, true);
+}
+
+// Its events and streams are never reused, so that any later use of one is caught.
+void end_life(Context& context) {
+  const auto stored = std::exchange(context.stored, {});
+  driver_lock().unlock();
+  for (const auto& [key, entry] : stored) {
+    if (entry.destructor != nullptr) entry.destructor(&context, key, entry.value);
+  }
+  driver_lock().lock();
+  context.dying = true;
+  pass_time_until(now() + 300 * profile().launch);  // leaves room for a race to show
+  for (Event* event : context.events) event->alive = event->alive && event->context != &context;
+  for (Stream* stream : context.streams) stream->alive = stream->alive && stream->context != &context;
+  for (Module* module : context.modules) {
+    if (module->alive && module->context == &context) unload_module(*module);
+  }
+  context.dying = false;
+  context.alive = false;
+}
+
+void push(Context* context) {
+  if (live(context).dying) undefined("a context is made current while it is destroyed");
+  t_stack.at(t_depth++) = context;
+}
+
+void create(Context** created, CUdevice device) {
+  primary_of(device);
+  *created = Pool<Context>::create();
+  begin_life(**created, device);
+  push(*created);
+}
+
+void destroy(Context* context) {
+  require(context != nullptr);
+  require(primary_of(live(context).device).context != context, CUDA_ERROR_INVALID_CONTEXT);
+  end_life(*context);
+  Pool<Context>::destroy(context);
+  if (t_depth > 0 && t_stack[t_depth - 1] == context) --t_depth;
+}
+
+void reset(CUdevice device) {
+  Context* context = primary_of(device).context;
+  if (context != nullptr && context->alive) end_life(*context);
+}
+
+void release(CUdevice device) {
+  Primary& primary = primary_of(device);
+  require(primary.references > 0, CUDA_ERROR_INVALID_CONTEXT);
+  if (--primary.references == 0) reset(device);
+}
+
+}  // namespace
+
+Context& primary_context(int device) {
+  Primary& primary = primary_of(device);
+  if (primary.context == nullptr) {
+    primary.context = Pool<Context>::create();
+    primary.context->alive = false;
+  }
+  return *primary.context;
+}
+
+Context& current_context() {
+  require(t_depth > 0, CUDA_ERROR_INVALID_CONTEXT);
+  Context& context = *t_stack[t_depth - 1];
+  if (context.dying) undefined("a call runs while its context is destroyed");
+  require(context.alive, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return context;
+}
+
+Context& healthy(Context& context) {
+  if (context.dying) undefined("a call runs while its context is destroyed");
+  require(context.faults_at == kNever || now() < context.faults_at, CUDA_ERROR_ILLEGAL_ADDRESS);
+  return context;
+}
+
+CALL(cuDevicePrimaryCtxRetain, , 7000, Context** retained, CUdevice device) {
+  Context& context = primary_context(device);
+  while (context.dying) pass_time_until(now() + 10'000);
+  if (!context.alive) begin_life(context, device);
+  ++primary_of(device).references;
+  *retained = &context;
+}
+
+CALL(cuDevicePrimaryCtxRelease, , 7000, CUdevice device) { release(device); }
+CALL(cuDevicePrimaryCtxRelease, _v2, 11000, CUdevice device) { release(device); }
+CALL(cuDevicePrimaryCtxReset, , 7000, CUdevice device) { reset(device); }
+CALL(cuDevicePrimaryCtxReset, _v2, 11000, CUdevice device) { reset(device); }
+CALL(cuDevicePrimaryCtxSetFlags, , 7000, CUdevice device, unsigned flags) { primary_of(device).flags = flags; }
+CALL(cuDevicePrimaryCtxSetFlags, _v2, 11000, CUdevice device, unsigned flags) { primary_of(device).flags = flags; }
+
+CALL(cuDevicePrimaryCtxGetState, , 7000, CUdevice device, unsigned* flags, int* active) {
+  *flags = primary_of(device).flags;
+  *active = primary_context(device).alive ? 1 : 0;
+}
+
+CALL(cuCtxCreate, _v2, 3020, Context** created, unsigned /*flags*/, CUdevice device) { create(created, device); }
+CALL(cuCtxCreate, _v4, 12050, Context** created, void* /*params*/, unsigned /*flags*/, CUdevice device) {
+  create(created, device);
+}
+CALL(cuCtxDestroy, , 2000, Context* context) { destroy(context); }
+CALL(cuCtxDestroy, _v2, 4000, Context* context) { destroy(context); }
+CALL(cuCtxDetach, , 2000, Context* context) { destroy(context); }
+
+CALL(cuCtxGetCurrent, , 4000, Context** context) { *context = t_depth > 0 ? t_stack[t_depth - 1] : nullptr; }
+CALL(cuCtxPushCurrent, _v2, 4000, Context* context) { push(context); }
+
+CALL(cuCtxPopCurrent, _v2, 4000, Context** context) {
+  require(t_depth > 0, CUDA_ERROR_INVALID_CONTEXT);
+  --t_depth;
+  if (context != nullptr) *context = t_stack[t_depth];
+}
+
+// The runtime makes a primary context current before it retains it.
+CALL(cuCtxSetCurrent, , 4000, Context* context) {
+  if (t_depth > 0) --t_depth;
+  if (context != nullptr) t_stack.at(t_depth++) = context;
+}
+
+CALL(cuCtxGetDevice, , 2000, CUdevice* device) {
+  require(t_depth > 0, CUDA_ERROR_INVALID_CONTEXT);
+  *device = t_stack[t_depth - 1]->device;
+}
+
+CALL(cuCtxGetDevice, _v2, 13000, CUdevice* device, Context* context) {
+  *device = (context != nullptr ? live(context) : current_context()).device;
+}
+
+CALL(cuCtxGetApiVersion, , 3020, Context* context, unsigned* version) {
+  require((context != nullptr ? *context : current_context()).alive, CUDA_ERROR_INVALID_CONTEXT);
+  *version = 3020;
+}
+
+CALL(cuCtxSynchronize, , 2000) { synchronise(current_context()); }
+CALL(cuCtxSynchronize, _v2, 13000, Context* context) {
+  synchronise(context != nullptr ? live(context) : current_context());
+}
+
+CALL(cuCtxGetFlags, , 7000, unsigned* flags) { *flags = primary_of(current_context().device).flags; }
+CALL(cuCtxGetLimit, , 3010, size_t* value, CUlimit limit) { *value = limit == CU_LIMIT_STACK_SIZE ? 1024 : 8 << 20; }
+CALL(cuCtxGetSharedMemConfig, , 4020, int* config) { *config = CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE; }
+CALL(cuCtxEnablePeerAccess, , 4000, Context* peer) { require(&live(peer) != &current_context()); }
+
+CALL(cuCtxGetStreamPriorityRange, , 5050, int* least, int* greatest) {
+  if (least != nullptr) *least = 0;
+  if (greatest != nullptr) *greatest = -1;
+}
+
+}  // namespace sim

@@ -1,0 +1,72 @@
+#include <utility>
+
+#include "objects.h"
+
+namespace sim {
+namespace {
+
+using Size = std::array<unsigned, 3>;
+
+uint64_t volume(const Size& size) { return uint64_t{size[0]} * size[1] * size[2]; }
+
+// A kernel whose name has _faults in it ruins its context when it starts.
+void launch(Function* handle, const Size& grid, const Size& block, Stream* stream_handle) {
+  Stream& stream = stream_of(stream_handle);
+  Function& function = live(handle);
+  Context& context = *stream.context;
+  require(function.is_library_kernel || function.context == &context, CUDA_ERROR_INVALID_HANDLE);
+  require(volume(grid) > 0 && volume(block) > 0 && volume(block) <= 1024);
+  if (is_capturing(stream)) return capture_node(stream, CU_GRAPH_NODE_TYPE_KERNEL, &function);
+  if (!std::exchange(function.launched, true)) pass_time_until(now() + 20 * profile().launch);
+
+  const bool faults = function.name.find("_faults") != std::string::npos;
+  const uint64_t duration = kernel_duration(function.name, volume(grid) * volume(block));
+  const uint64_t start = enqueue(stream, faults ? kNever : duration);
+  if (faults) context.faults_at = std::min(context.faults_at, start + duration);
+  LedgerRow*& row = function.rows[2 * context.device + (g_profiler_stopped ? 1 : 0)];
+  if (row == nullptr) row = &work_row("kernel", context.device, function.name);
+  ++row->count;
+  row->nanoseconds += duration;
+}
+
+}  // namespace
+
+STREAM_CALL(cuLaunchKernel, , 4000, Function* function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+            unsigned bz, unsigned /*shared*/, Stream* stream, void** params, void** extra) {
+  require(params == nullptr || extra == nullptr);
+  launch(function, {gx, gy, gz}, {bx, by, bz}, stream);
+}
+
+// A variant from a driver newer than any that exists.
+CALL(cuLaunchKernel, _v9, 14000, Stream* stream, Function* function) { launch(function, {1, 1, 1}, {1, 1, 1}, stream); }
+
+STREAM_CALL(cuLaunchCooperativeKernel, , 9000, Function* function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+            unsigned by, unsigned bz, unsigned /*shared*/, Stream* stream) {
+  launch(function, {gx, gy, gz}, {bx, by, bz}, stream);
+}
+
+STREAM_CALL(cuLaunchKernelEx, , 11060, const CUlaunchConfig* config, Function* function) {
+  require(config != nullptr);
+  launch(function, {config->gridDimX, config->gridDimY, config->gridDimZ},
+         {config->blockDimX, config->blockDimY, config->blockDimZ}, reinterpret_cast<Stream*>(config->hStream));
+}
+
+CALL(cuLaunchCooperativeKernelMultiDevice, , 9000, const CUDA_LAUNCH_PARAMS* launches, unsigned count) {
+  require(launches != nullptr);
+  for (const CUDA_LAUNCH_PARAMS* one = launches; one != launches + count; ++one) {
+    launch(reinterpret_cast<Function*>(one->function), {one->gridDimX, one->gridDimY, one->gridDimZ},
+           {one->blockDimX, one->blockDimY, one->blockDimZ}, reinterpret_cast<Stream*>(one->hStream));
+  }
+}
+
+CALL(cuLaunch, , 2000, Function* function) { launch(function, {1, 1, 1}, {1, 1, 1}, nullptr); }
+
+CALL(cuLaunchGrid, , 2000, Function* function, unsigned width, unsigned height) {
+  launch(function, {width, height, 1}, {1, 1, 1}, nullptr);
+}
+
+CALL(cuLaunchGridAsync, , 2000, Function* function, unsigned width, unsigned height, Stream* stream) {
+  launch(function, {width, height, 1}, {1, 1, 1}, stream);
+}
+
+}  // namespace sim

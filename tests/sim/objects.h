@@ -1,0 +1,146 @@
+// The objects behind the driver's handles.
+#pragma once
+
+#include <cuda.h>
+
+#include <deque>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "entry.h"
+#include "ledger.h"
+#include "model.h"
+
+namespace sim {
+
+struct Capture;
+struct Context;
+struct Module;
+
+struct Object {
+  bool alive = true;
+};
+
+struct Stream : Object {
+  Context* context = nullptr;
+  bool blocking = true;
+  uint64_t free_at = 0;
+  std::deque<uint64_t> queue;  // when each unfinished operation ends
+  Capture* capture = nullptr;
+};
+
+struct Event : Object {
+  Context* context = nullptr;
+  bool timing = true;
+  uint64_t happens_at = 0;  // 0: never recorded
+  bool captured = false;
+  Capture* capture = nullptr;
+};
+
+struct Function : Object {
+  std::string name;
+  bool is_library_kernel = false;
+  Context* context = nullptr;  // null for a library kernel
+  Module* module = nullptr;
+  bool launched = false;
+  std::map<int, LedgerRow*> rows;  // by device and profiler state
+};
+
+struct Module : Object {
+  Context* context = nullptr;  // null for a library
+  std::vector<std::string> entry_names;
+  std::map<std::pair<Context*, std::string>, Function*> functions;
+};
+
+struct StoredValue {
+  void* value;
+  void (*destructor)(Context* context, void* key, void* value);
+};
+
+struct Context : Object {
+  int device = 0;
+  Stream* legacy = nullptr;
+  std::map<std::thread::id, Stream*> per_thread;
+  std::vector<Stream*> streams;
+  std::vector<Event*> events;
+  std::vector<Module*> modules;
+  std::map<void*, StoredValue> stored;
+  uint64_t blocking_streams_free_at = 0;
+  uint64_t free_at = 0;
+  uint64_t faults_at = kNever;
+  int callbacks_pending = 0;
+  bool dying = false;
+};
+
+/// Hands out the most recently destroyed object first, as a heap would, and never frees one.
+template <class Type>
+class Pool {
+ public:
+  static Type* create() {
+    if (free_list().empty()) return &all().emplace_back();
+    Type* object = free_list().back();
+    free_list().pop_back();
+    *object = Type();
+    return object;
+  }
+
+  static void destroy(Type* object) {
+    object->alive = false;
+    free_list().push_back(object);
+  }
+
+ private:
+  static std::deque<Type>& all() {
+    static auto* objects = new std::deque<Type>;
+    return *objects;
+  }
+  static std::vector<Type*>& free_list() {
+    static auto* objects = new std::vector<Type*>;
+    return *objects;
+  }
+};
+
+template <class Type>
+Type& live(Type* handle) {
+  require(handle != nullptr, CUDA_ERROR_INVALID_HANDLE);
+  if (!handle->alive) undefined(std::string("use of a destroyed handle in ") + __PRETTY_FUNCTION__);
+  return *handle;
+}
+
+// context.cpp
+int device_count();
+Context& primary_context(int device);
+Context& current_context();
+
+/// Fails after a sticky error.
+Context& healthy(Context& context);
+
+// stream.cpp
+Stream* create_stream(Context& context, bool blocking);
+
+/// Resolves the default streams.
+Stream& stream_of(Stream* handle);
+
+/// Queues work and returns when it will start. Blocks while the queue is full.
+uint64_t enqueue(Stream& stream, uint64_t duration);
+void wait_for(Context& context, uint64_t time);
+void synchronise(Context& context);
+
+// graph.cpp
+/// Fails, and spoils the captures, where this thread may not make an unsafe call.
+void check_unsafe_call();
+void check_not_capturing(const Context& context);
+void spoil(Capture& capture, CUresult code);
+void join_capture(Stream& stream, Event& event);
+
+/// Returns whether the stream is capturing. Fails if it cannot take work.
+bool is_capturing(Stream& stream);
+void capture_node(Stream& stream, CUgraphNodeType type, Function* function = nullptr);
+
+// module.cpp
+Module* load_module(const void* image, Context* context);
+void unload_module(Module& module);
+
+}  // namespace sim

@@ -1,0 +1,209 @@
+// Streams and events. Nothing runs: each call works out at once when its work will end.
+#include <algorithm>
+
+#include "objects.h"
+
+namespace sim {
+namespace {
+
+constexpr size_t kQueueLength = 1024;
+
+// The legacy stream and the blocking streams wait for each other.
+uint64_t ready_at(const Stream& stream) {
+  const Context& context = *stream.context;
+  if (&stream == context.legacy) return context.blocking_streams_free_at;
+  return std::max(stream.free_at, stream.blocking ? context.legacy->free_at : 0);
+}
+
+void occupy_until(Stream& stream, uint64_t time) {
+  Context& context = *stream.context;
+  stream.free_at = std::min(time, kNever);
+  context.free_at = std::max(context.free_at, stream.free_at);
+  if (stream.blocking) context.blocking_streams_free_at = std::max(context.blocking_streams_free_at, stream.free_at);
+}
+
+uint64_t next_start(const Stream& stream) { return std::max(now() + jittered(profile().latency), ready_at(stream)); }
+
+Stream& idle_checkable(Stream* handle) {
+  Stream& stream = stream_of(handle);
+  if (is_capturing(stream)) spoil(*stream.capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  check_unsafe_call();
+  return stream;
+}
+
+Event& readable(Event* handle) {
+  Event& event = live(handle);
+  if (event.capture != nullptr) spoil(*event.capture, CUDA_ERROR_CAPTURED_EVENT);
+  require(!event.captured);
+  check_unsafe_call();
+  healthy(*event.context);
+  return event;
+}
+
+void record(Event* handle, Stream* stream_handle) {
+  Event& event = live(handle);
+  Stream& stream = stream_of(stream_handle);
+  require(event.context == stream.context, CUDA_ERROR_INVALID_HANDLE);
+  event.captured = is_capturing(stream);
+  event.capture = nullptr;
+  if (event.captured) return join_capture(stream, event);
+  event.happens_at = next_start(stream);
+  occupy_until(stream, event.happens_at + (event.timing ? jittered(profile().empty_pair) : 0));
+}
+
+void elapsed(float* milliseconds, Event* from, Event* to) {
+  const Event& first = readable(from);
+  const Event& second = readable(to);
+  require(first.context == second.context, CUDA_ERROR_INVALID_HANDLE);
+  require(&current_context() == first.context, CUDA_ERROR_INVALID_CONTEXT);
+  require(first.timing && second.timing && first.happens_at != 0 && second.happens_at != 0, CUDA_ERROR_INVALID_HANDLE);
+  if (std::max(first.happens_at, second.happens_at) > now()) {
+    t_answer = CUDA_ERROR_NOT_READY;
+    return;
+  }
+  const auto difference = static_cast<int64_t>(device_clock(second.happens_at) - device_clock(first.happens_at));
+  *milliseconds = static_cast<float>(static_cast<double>(difference) * 1e-6);
+}
+
+void create(Stream** created, unsigned flags) {
+  *created = create_stream(healthy(current_context()), (flags & CU_STREAM_NON_BLOCKING) == 0);
+}
+
+void destroy_stream(Stream* stream) {
+  require(reinterpret_cast<uintptr_t>(stream) > 2, CUDA_ERROR_INVALID_HANDLE);
+  Pool<Stream>::destroy(&live(stream));
+}
+
+void wait_for_callbacks(Context& context) {
+  while (context.callbacks_pending > 0) pass_time_until(now() + 300'000);
+}
+
+template <class Callback>
+void call_on_host(Stream* handle, Callback callback) {
+  Stream& stream = stream_of(handle);
+  if (is_capturing(stream)) return capture_node(stream, CU_GRAPH_NODE_TYPE_HOST);
+  Context* context = stream.context;
+  ++context->callbacks_pending;
+  std::thread([=, time = enqueue(stream, 0)] {
+    driver_lock().lock();
+    pass_time_until(time);
+    driver_lock().unlock();
+    t_in_host_callback = true;
+    callback();
+    const std::lock_guard<std::mutex> lock(driver_lock());
+    --context->callbacks_pending;
+  }).detach();
+}
+
+}  // namespace
+
+Stream* create_stream(Context& context, bool blocking) {
+  Stream* stream = Pool<Stream>::create();
+  stream->context = &context;
+  stream->blocking = blocking;
+  context.streams.push_back(stream);
+  return stream;
+}
+
+Stream& stream_of(Stream* handle) {
+  const auto number = reinterpret_cast<uintptr_t>(handle);
+  if (number > 2) {
+    healthy(*live(handle).context);
+    return *handle;
+  }
+  Context& context = healthy(current_context());
+  if (number == 1 || (number == 0 && !t_per_thread_call)) return *context.legacy;
+  Stream*& own = context.per_thread[std::this_thread::get_id()];
+  if (own == nullptr) own = create_stream(context, true);
+  return *own;
+}
+
+uint64_t enqueue(Stream& stream, uint64_t duration) {
+  static const bool blocking_launches = std::string_view(setting("CUDA_LAUNCH_BLOCKING")) == "1";
+  while (stream.queue.size() >= kQueueLength) {
+    const uint64_t oldest_ends = stream.queue.front();
+    stream.queue.pop_front();
+    wait_for(*stream.context, oldest_ends);
+  }
+  const uint64_t start = next_start(stream);
+  occupy_until(stream, start + duration + jittered(profile().excess - profile().empty_pair));
+  stream.queue.push_back(stream.free_at);
+  if (blocking_launches) wait_for(*stream.context, stream.free_at);
+  return start;
+}
+
+void wait_for(Context& context, uint64_t time) {
+  time = std::min(time, context.faults_at);
+  if (time > now()) pass_time_until(time);
+  healthy(context);
+}
+
+void synchronise(Context& context) {
+  check_not_capturing(context);
+  wait_for(context, context.free_at);
+  wait_for_callbacks(context);
+}
+
+CALL(cuStreamCreate, , 2000, Stream** created, unsigned flags) { create(created, flags); }
+CALL(cuStreamCreateWithPriority, , 5050, Stream** created, unsigned flags) { create(created, flags); }
+CALL(cuStreamDestroy, , 2000, Stream* stream) { destroy_stream(stream); }
+CALL(cuStreamDestroy, _v2, 4000, Stream* stream) { destroy_stream(stream); }
+STREAM_CALL(cuStreamGetCtx, , 9020, Stream* stream, Context** context) { *context = stream_of(stream).context; }
+
+STREAM_CALL(cuStreamGetFlags, , 5050, Stream* stream, unsigned* flags) {
+  *flags = stream_of(stream).blocking ? 0 : CU_STREAM_NON_BLOCKING;
+}
+
+STREAM_CALL(cuStreamGetPriority, , 5050, Stream* stream, int* priority) {
+  stream_of(stream);
+  *priority = 0;
+}
+
+STREAM_CALL(cuStreamQuery, , 2000, Stream* handle) {
+  if (ready_at(idle_checkable(handle)) > now()) t_answer = CUDA_ERROR_NOT_READY;
+}
+
+STREAM_CALL(cuStreamSynchronize, , 2000, Stream* handle) {
+  Stream& stream = idle_checkable(handle);
+  wait_for(*stream.context, ready_at(stream));
+  wait_for_callbacks(*stream.context);
+}
+
+STREAM_CALL(cuStreamWaitEvent, , 3020, Stream* handle, Event* event) {
+  Stream& stream = stream_of(handle);
+  if (live(event).capture != nullptr) return join_capture(stream, *event);
+  if (is_capturing(stream)) spoil(*stream.capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+  occupy_until(stream, std::max(ready_at(stream), event->happens_at));
+}
+
+STREAM_CALL(cuLaunchHostFunc, , 10000, Stream* stream, CUhostFn function, void* data) {
+  call_on_host(stream, [=] { function(data); });
+}
+
+STREAM_CALL(cuStreamAddCallback, , 5000, Stream* stream, CUstreamCallback function, void* data) {
+  call_on_host(stream, [=] { function(reinterpret_cast<CUstream>(stream), CUDA_SUCCESS, data); });
+}
+
+CALL(cuEventCreate, , 2000, Event** created, unsigned flags) {
+  Context& context = healthy(current_context());
+  *created = Pool<Event>::create();
+  (*created)->context = &context;
+  (*created)->timing = (flags & CU_EVENT_DISABLE_TIMING) == 0;
+  context.events.push_back(*created);
+}
+
+CALL(cuEventDestroy, _v2, 4000, Event* event) { Pool<Event>::destroy(&live(event)); }
+STREAM_CALL(cuEventRecord, , 2000, Event* event, Stream* stream) { record(event, stream); }
+CALL(cuEventElapsedTime, , 2000, float* milliseconds, Event* from, Event* to) { elapsed(milliseconds, from, to); }
+CALL(cuEventElapsedTime, _v2, 12080, float* milliseconds, Event* from, Event* to) { elapsed(milliseconds, from, to); }
+
+CALL(cuEventQuery, , 2000, Event* event) {
+  if (readable(event).happens_at > now()) t_answer = CUDA_ERROR_NOT_READY;
+}
+
+CALL(cuEventSynchronize, , 2000, Event* handle) {
+  const Event& event = readable(handle);
+  wait_for(*event.context, event.happens_at);
+}
+
+}  // namespace sim

@@ -1,0 +1,3 @@
+#include "entry.h"
+
+const int sim::kDriverVersion = SIM_VERSION;
