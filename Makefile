@@ -29,7 +29,7 @@ all: library tools
 	@echo '    LD_PRELOAD=$(abspath $(BUILD))/libgshim.so python scripts/lenet.py'
 	@echo '    $(abspath $(BUILD))/gshim-summary log.bin'
 
-$(BUILD)/obj/%.o: %.cpp
+$(BUILD)/obj/%.o: %.cpp Makefile
 	@mkdir -p $(@D)
 	@echo '  CXX  $<'
 	@$(COMPILE) -c $< -o $@
@@ -63,8 +63,9 @@ need-cuda-headers:
 
 TOOL_OBJECTS := $(call objects,$(wildcard tools/read/*.cpp tools/analyse/*.cpp tools/print/*.cpp))
 CLI_OBJECTS := $(call objects,$(wildcard tools/cli/*.cpp))
-TOOL_LIBRARIES := -lfmt -lz -liberty
-$(TOOL_OBJECTS) $(CLI_OBJECTS): FLAGS = -Itools -Ishim
+TOOL_LIBRARIES := -lz -liberty
+TOOL_FLAGS := -Itools -Ishim -DFMT_HEADER_ONLY
+$(TOOL_OBJECTS) $(CLI_OBJECTS): FLAGS = $(TOOL_FLAGS)
 $(TOOL_OBJECTS) $(CLI_OBJECTS): | need-libraries
 
 need-libraries:
@@ -72,11 +73,11 @@ need-libraries:
 	  $(CXX) $(CPPFLAGS) -E -x c++ - >/dev/null || { echo 'gshim: the tools need CLI11, {fmt}, zlib and' \
 	  'libiberty. Run scripts/setup, or `make library` for the library alone.' >&2; exit 1; }
 
-# Linked statically where it can be, so that the tools also run on a machine without these libraries.
+# Only glibc and zlib are linked dynamically, so that the tools can be carried to another machine.
 tools: $(BUILD)/gshim $(BUILD)/gshim-summary
 $(BUILD)/gshim: $(CLI_OBJECTS) $(TOOL_OBJECTS)
 	@echo '  LINK $@'
-	@$(LINK) -o $@ $^ -static-libstdc++ $(TOOL_LIBRARIES)
+	@$(LINK) -o $@ $^ -static-libstdc++ -static-libgcc -Wl,--gc-sections $(TOOL_LIBRARIES)
 
 $(BUILD)/gshim-summary: | $(BUILD)/gshim
 	@ln -sf gshim $@

@@ -17,3 +17,179 @@ $(BUILD)/sim/%/libcuda.so.1: tests/sim/version.cpp tests/sim/exports.awk $(SIM_O
 
 .PHONY: sims
 sims: $(SIMS)
+
+# Programs and libraries that the tests run. None has a run path to the simulated driver, so the
+# demo and the GPU test find the real one where there is one.
+
+T := $(BUILD)/tests
+TEST_FLAGS = -Itests $(CUDA_FLAGS)
+WITH_DRIVER = $(SIM) -ldl -Wl,-z,lazy
+SCENARIO_OBJECTS := $(call objects,$(wildcard tests/preload/programs/*.cpp))
+UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.cpp))
+CLIENT_OBJECTS := $(call objects,tests/demo/demo.cpp tests/preload/steady_state.cpp $(wildcard tests/bench/*.cpp))
+READER_OBJECTS := $(call objects,tests/support/dump_events.cpp tests/fuzz/log_reader.cpp)
+$(SCENARIO_OBJECTS) $(CLIENT_OBJECTS): FLAGS = $(TEST_FLAGS)
+$(UNIT_OBJECTS) $(READER_OBJECTS): FLAGS = $(TEST_FLAGS) $(TOOL_FLAGS) -O0
+
+define link_program
+@mkdir -p $(@D)
+@echo '  LINK $@'
+@$(LINK) -o $@ $(filter %.o,$^) $(1)
+endef
+
+$(T)/scenario: $(SCENARIO_OBJECTS) $(SIM)
+	$(call link_program,$(WITH_DRIVER))
+$(T)/scenario-early: $(SCENARIO_OBJECTS) $(T)/libdriver_client.so
+	$(call link_program,-L$(T) -Xlinker --no-as-needed -ldriver_client $(WITH_DRIVER))
+$(T)/steady-state: $(call objects,tests/preload/steady_state.cpp) $(SIM)
+	$(call link_program,-rdynamic $(WITH_DRIVER))
+$(T)/demo: $(call objects,tests/demo/demo.cpp) $(SIM)
+	$(call link_program,-static-libstdc++ -Xlinker --gc-sections $(WITH_DRIVER))
+$(T)/bench-launches: $(call objects,tests/bench/launches.cpp) $(SIM)
+	$(call link_program,$(WITH_DRIVER))
+$(T)/dump-events: $(call objects,tests/support/dump_events.cpp) $(TOOL_OBJECTS)
+	$(call link_program,$(TOOL_LIBRARIES))
+
+# The parts of the shim that work without a driver or a session.
+UNIT_SHIM_OBJECTS := $(call objects,$(addprefix shim/,base/background.cpp base/settings.cpp origin/range_stack.cpp \
+  $(addprefix log/,encoder.cpp label_numbers.cpp log_file.cpp log_names.cpp ring.cpp wire.cpp)))
+$(T)/unit: $(UNIT_OBJECTS) $(UNIT_SHIM_OBJECTS) $(TOOL_OBJECTS)
+	$(call link_program,$(TOOL_LIBRARIES) $(shell pkg-config --libs catch2 2>/dev/null))
+
+$(T)/unit-threads: $(call objects,tests/unit/main.cpp tests/unit/concurrency_test.cpp shim/log/ring.cpp)
+	$(call link_program,$(shell pkg-config --libs catch2 2>/dev/null))
+
+define link_library
+@mkdir -p $(@D)
+@echo '  LINK $@'
+@$(CXX) -std=c++17 -O1 $(WARNINGS) $(TEST_FLAGS) -fPIC -shared -o $@ $(filter %.cpp,$^) $(1) -ldl
+endef
+
+LIBRARIES := tests/preload/libraries
+TEST_LIBRARIES := $(patsubst %,$(T)/lib%.so,allocator bad_disk driver_client lookup_spy other_nvtx_tool rival_hook scoped_lookups \
+  client_12 client_13 client_13copy client_14 client_static) $(T)/forwarding/libcuda.so.1
+$(TEST_LIBRARIES): tests/support/gpu.h | $(SIM)
+$(T)/libscoped_lookups.so: LIBRARY_FLAGS = -Xlinker --no-as-needed -lz
+$(T)/libdriver_client.so: LIBRARY_FLAGS = $(SIM)
+$(T)/librival_hook.so: LIBRARY_FLAGS = -Wl,-Bsymbolic
+$(T)/lib%.so: $(LIBRARIES)/%.cpp
+	$(call link_library,$(LIBRARY_FLAGS))
+
+# libcudart-13copy.so is release 13 under another name, as Python wheels ship it.
+$(T)/libcudart-%.so: $(LIBRARIES)/runtime.cpp | $(SIM)
+	@mkdir -p $(@D)
+	@echo 'libcudart.so.$(subst copy,,$*) { global: cuda*; __cuda*; };' > $@.map
+	$(call link_library,-DRUNTIME_NAME='"$*"' -Xlinker --version-script=$@.map)
+$(T)/libclient_static.so: $(LIBRARIES)/runtime_client.cpp $(LIBRARIES)/runtime.cpp
+	$(call link_library,-DRUNTIME_NAME='"static"' -fvisibility=hidden)
+$(T)/libclient_%.so: $(LIBRARIES)/runtime_client.cpp $(T)/libcudart-%.so
+	$(call link_library,-DRUNTIME_NAME='"$*"' $(abspath $(T))/libcudart-$*.so)
+
+$(T)/forwarding/libcuda.so.1: $(LIBRARIES)/forwarding_driver.cpp $(SIM)
+	@mkdir -p $(@D)
+	@$(COMPILE) $(CUDA_FLAGS) -DSIM_VERSION=13020 -fPIC -shared -o $(@D)/libinner.so tests/sim/version.cpp $(SIM_OBJECTS) \
+	  -Wl,-soname,libinner.so,-Bsymbolic,--version-script=$(dir $(SIM))exports.map
+	$(call link_library,-Xlinker -soname=libcuda.so.1 -L$(@D) -Xlinker --no-as-needed -linner)
+
+# Commands. Each installs what it needs, and then starts make afresh, which finds the new headers.
+
+PYTHON := $(CACHE)/venv/bin/python
+PYTEST = BUILD=$(BUILD) CUDA_INCLUDE=$(CUDA_INCLUDE) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+.PHONY: demo test test-frameworks test-recordings test-sanitizers test-soak fuzz bench lint gpu-binaries test-gpu test-programs \
+  run-unit run-preload run-lint
+
+demo:
+	@scripts/setup build
+	@$(MAKE) library tools $(T)/demo
+	@tests/demo/run $(BUILD)
+
+test-programs: library tools sims $(TEST_LIBRARIES) \
+  $(addprefix $(T)/,scenario scenario-early steady-state dump-events demo)
+
+test:
+	@scripts/setup test
+	@$(MAKE) test-programs $(T)/unit
+	@$(MAKE) run-unit
+	@$(MAKE) run-preload
+
+run-unit: $(T)/unit
+	$(T)/unit $(UNIT_FLAGS)
+
+run-preload:
+	$(PYTEST) tests/preload
+
+test-frameworks:
+	@scripts/framework-environments
+	@scripts/setup test
+	@$(MAKE) test-programs
+	$(PYTEST) tests/frameworks
+
+# The real tools' outputs are other people's data, and are kept outside the project.
+RECORDINGS ?= ../shared/recordings
+test-recordings:
+	@test -d '$(RECORDINGS)' || { echo 'gshim: set RECORDINGS to the folder of recordings' >&2; exit 1; }
+	@scripts/setup test
+	@RECORDINGS='$(RECORDINGS)' $(MAKE) UNIT_FLAGS='[recordings]' run-unit
+
+# setarch: these sanitizers cannot start under the wide address randomisation of newer kernels.
+SANITIZED = setarch -R $(MAKE) CXXFLAGS='-O1 -g'
+test-sanitizers:
+	@scripts/setup test
+	@$(MAKE) test-programs
+	@$(SANITIZED) BUILD=$(BUILD)/thread SANITIZE=thread library sims $(BUILD)/thread/tests/scenario $(BUILD)/thread/tests/unit-threads
+	setarch -R $(BUILD)/thread/tests/unit-threads
+	TOOLS_BUILD=$(BUILD) TSAN_OPTIONS=halt_on_error=1 $(SANITIZED) BUILD=$(BUILD)/thread PYTEST_FLAGS='-m threads' run-preload
+	@$(SANITIZED) BUILD=$(BUILD)/address SANITIZE=address,undefined tools $(BUILD)/address/tests/dump-events run-unit
+	TOOLS_BUILD=$(BUILD)/address $(SANITIZED) PYTEST_FLAGS='-m reader' run-preload
+
+test-soak:
+	@scripts/setup test
+	@$(MAKE) test-programs
+	$(PYTEST) tests/soak
+
+FUZZ_SECONDS ?= 30
+$(T)/fuzz-log-reader: $(call objects,tests/fuzz/log_reader.cpp) $(TOOL_OBJECTS)
+	$(call link_program,-fsanitize=fuzzer $(TOOL_LIBRARIES))
+fuzz:
+	@scripts/setup fuzz
+	@$(MAKE) test-programs
+	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++ CXXFLAGS='-O1 -gdwarf-4' SANITIZE=fuzzer-no-link,address,undefined \
+	  $(BUILD)/fuzz/tests/fuzz-log-reader
+	tests/fuzz/run $(BUILD) $(FUZZ_SECONDS)
+
+bench:
+	@scripts/setup build
+	@$(MAKE) library tools $(T)/bench-launches $(T)/scenario
+	@python3 -B tests/bench/run.py $(BUILD)
+
+gpu-binaries:
+	@scripts/setup build
+	@$(MAKE) library tools $(T)/demo
+
+# Builds and installs nothing: the GPU machine may have no network and no compiler.
+GPU_PYTHON ?= python3
+test-gpu:
+	@$(GPU_PYTHON) -B tests/gpu/run.py $(BUILD)
+
+lint:
+	@scripts/setup lint
+	@$(MAKE) run-lint
+
+CPP_FILES = $(shell find shim tools tests -name '*.cpp')
+CPP_HEADERS = $(shell find shim tools tests -name '*.h')
+SHELL_FILES = .ci/run scripts/common.sh $(shell grep -rlI '^\#!/usr/bin/env bash' scripts tests)
+
+# clang-tidy also fails on the compiler's warnings.
+$(BUILD)/lint/%.checked: %.cpp $(CPP_HEADERS) $(wildcard shim/*/*.def) .clang-tidy tests/.clang-tidy
+	@mkdir -p $(@D)
+	@echo '  TIDY $<'
+	@clang-tidy --quiet $< -- -std=c++17 $(WARNINGS) -Werror $(TEST_FLAGS) -Itools -Ishim -DSIM_VERSION=0 \
+	  -DRUNTIME_NAME='""' > $@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+run-lint: $(patsubst %.cpp,$(BUILD)/lint/%.checked,$(CPP_FILES))
+	@clang-format --dry-run --Werror $(CPP_FILES) $(CPP_HEADERS)
+	shellcheck -x $(sort $(SHELL_FILES))
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy scripts

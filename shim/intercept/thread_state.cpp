@@ -44,10 +44,11 @@ ThreadState* ThreadState::adopt() {
 
 void ThreadState::release(void* state) {
   auto& ended = *static_cast<ThreadState*>(state);
-  if (ended.has_logged_ && session::g_phase != session::Phase::Off) {
+  const bool cancelled_in_call = ended.channel.open_call.read().start != 0;
+  ended.channel.open_call.close();
+  if ((ended.has_logged_ || cancelled_in_call) && session::g_phase != session::Phase::Off) {
     ended.channel.ring.push(ThreadItem{ended.channel.owner, true});
   }
-  ended.channel.open_call.close();  // it may have been cancelled in a call
   ended.in_driver = false;
   ended.runtime_call = nullptr;
   ended.per_thread_streams = {};

@@ -113,9 +113,10 @@ class Writer {
 
   void name_the_log() const {
     const bool whole = file_.error() == 0 && !file_.wrapped() && counted(format::Counter::DroppedOperations) == 0;
-    say("%" PRIu64 " GPU operations, %s %s; run gshim-summary on %s", operations_seen(),
-        whole ? "logged in" : "only some of them logged in", file_.claim().path.c_str(),
-        file_.claim().path == file_.claim().run_path ? "it" : file_.claim().run_path.c_str());
+    const ClaimedLog& claim = file_.claim();
+    const std::string run = claim.path != claim.run_path ? ", a part of " + claim.run_path : "";
+    say("%" PRIu64 " GPU operation%s, %slogged in %s%s", operations_seen(), operations_seen() == 1 ? "" : "s",
+        whole ? "" : "only some of them ", claim.path.c_str(), run.c_str());
   }
 
   LogFile& file_;

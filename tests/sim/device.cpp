@@ -52,7 +52,7 @@ int attribute_of(CUdevice_attribute attribute, CUdevice device) {
     HAS(ASYNC_ENGINE_COUNT, 2);
     HAS(PCI_BUS_ID, 1 + physical(device));
     HAS(COMPUTE_CAPABILITY_MAJOR, 7);
-    HAS(COMPUTE_CAPABILITY_MINOR, kDriverVersion >= 13000 ? 5 : 0);  // CUDA 13 has no compiler for 7.0
+    HAS(COMPUTE_CAPABILITY_MINOR, atoi(setting("SIM_COMPUTE_MINOR")));
     HAS(GPU_OVERLAP, 1);
     HAS(CAN_MAP_HOST_MEMORY, 1);
     HAS(CONCURRENT_KERNELS, 1);

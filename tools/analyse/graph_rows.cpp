@@ -1,6 +1,6 @@
 #include "analyse/graph_rows.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>

@@ -51,10 +51,7 @@ void RangeSummary::add_operation(const events::Operation& operation, events::Nam
       continue;
     }
     Group* group = range.state == Range::State::Closed ? group_of(range) : nullptr;
-    // A range ended by another thread may have been read as open after its end.
-    const bool inside =
-        group != nullptr ? operation.call.time.start <= range.time.end : range.state == Range::State::Open;
-    if (!inside) continue;
+    if (group == nullptr && range.state != Range::State::Open) continue;
     Activity& activity = group != nullptr ? group->activity : in_open_ranges_[&range];
     activity.add_operation(operation, row);
     if (operation.first_of_call) activity.add_call(operation.call);

@@ -55,8 +55,8 @@ std::string without_brackets(std::string_view name) {
     if (depth == 0) text += character;
     if ((character == ')' || character == '}') && depth > 0 && --depth == 0 && character == '}') text += '\1';
   }
-  for (const std::string_view noise : {"::\1", "\1", "::operator", " const", "void "}) erase_all(text, noise);
-  return text;
+  for (const std::string_view noise : {"::\1", "\1", "::operator", " const"}) erase_all(text, noise);
+  return text.rfind("void ", 0) == 0 ? text.substr(5) : text;
 }
 
 std::string without_namespaces(std::string_view name) {

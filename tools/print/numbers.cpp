@@ -1,6 +1,6 @@
 #include "print/numbers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>

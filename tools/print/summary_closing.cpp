@@ -76,6 +76,11 @@ void add_run_notes(Lines& lines, const Summary& summary) {
       lines.push_back(
           fmt::format("{}{} {}", is_loss ? "Warning: " : "", grouped(total), format::kCounters.at(counter).meaning));
   }
+  const auto recorded = [](const Process& process) { return !process.windows.empty(); };
+  if (summary.quality.logged + summary.quality.dropped == 0 &&
+      std::any_of(processes.begin(), processes.end(), recorded)) {
+    lines.emplace_back("No GPU work was seen. gshim cannot see a library loaded with RTLD_DEEPBIND or dlmopen");
+  }
   std::set<std::string> variants;
   uint32_t flags = 0;
   for (const Process& process : processes) {

@@ -1,6 +1,6 @@
 #include "print/summary_printer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

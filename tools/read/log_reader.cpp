@@ -145,13 +145,14 @@ void LogReader::on(const format::Work& record) {
   operation.call = {&process_, bases_.thread, site.api, advance(record.delta, record.duration), 0};
   operation.id = next_operation_++;
   operation.work = site.work;
-  operation.scope = ranges_.scope(bases_.thread);
+  operation.scope = ranges_.scope(bases_.thread, operation.call.time.start);
   operation.untimed = site.untimed;
   bases_.driver_call = operation.call;
   if (site.lost) pending_.note_damage(next_operation_);
   const bool own_call = (site.work->flags & format::kOwnCall) != 0;
   if (own_call) deliver(operation.call);
-  pending_.add(std::move(operation), !own_call && !site.lost, site.untimed == events::Untimed::No);
+  const bool scope_in_doubt = operation.scope != nullptr && ranges_.any_started();
+  pending_.add(std::move(operation), !own_call && !site.lost, site.untimed == events::Untimed::No, scope_in_doubt);
 }
 
 void LogReader::on(const format::EnclosingCall& record) {
@@ -249,6 +250,7 @@ void LogReader::on(const format::Restate& record) {
 void LogReader::on(const format::Tick& record) {
   const Time time = time_at(record.time);
   if (!first_tick_) first_tick_ = time;
+  pending_.tick();
   if (time < last_tick_ + kWatermarkMargin) return;
   Time earliest = pending_.earliest_launch(std::exchange(last_tick_, time));
   for (const auto& open : process_.unreturned_calls) earliest = std::min(earliest, open.second.start);

@@ -6,26 +6,31 @@
 namespace gshim::read {
 
 using events::Range;
+using events::Time;
 
-void OpenRanges::remove(Stack& stack, size_t index, Range::State state) {
+constexpr size_t kMaxEarlyEnds = 65536;  // those of ranges started outside a window never find a start
+
+void OpenRanges::close(Range& range, Time time) {
+  range.time.end = std::max(time, range.time.start);
+  range.state = Range::State::Closed;
+  sink_.on_range(range);
+}
+
+// One that is still open is broken.
+void OpenRanges::remove(Stack& stack, size_t index) {
   const Entry entry = std::move(stack.entries[index]);
   auto above = stack.entries.erase(stack.entries.begin() + static_cast<ptrdiff_t>(index));
   for (; above != stack.entries.end(); ++above) above->scope = nullptr;
+  if (entry.range->state != Range::State::Open) return;
   if (!entry.pushed) started_on_.erase(entry.key);
-  entry.range->state = state;
+  entry.range->state = Range::State::Broken;
   sink_.on_range(*entry.range);
 }
 
-void OpenRanges::close(Stack& stack, size_t index, events::Time time) {
-  events::Interval& interval = stack.entries[index].range->time;
-  interval.end = std::max(time, interval.start);
-  remove(stack, index, Range::State::Closed);
-}
-
 template <class Predicate>
-void OpenRanges::break_if(Stack& stack, Predicate broken) {
+void OpenRanges::remove_if(Stack& stack, Predicate unwanted) {
   for (size_t index = stack.entries.size(); index-- > 0;) {
-    if (broken(stack.entries[index], index)) remove(stack, index, Range::State::Broken);
+    if (unwanted(stack.entries[index])) remove(stack, index);
   }
 }
 
@@ -34,27 +39,31 @@ void OpenRanges::break_from_depth(Stack& stack, events::Name domain, uint64_t de
     const Entry& entry = stack.entries[index];
     if (!entry.pushed || entry.range->domain != domain) continue;
     if (entry.key < depth) return;
-    remove(stack, index, Range::State::Broken);
+    remove(stack, index);
   }
 }
 
-OpenRanges::Stack& OpenRanges::settled_stack(uint32_t thread) {
+OpenRanges::Stack& OpenRanges::settled_stack(uint32_t thread, Time time) {
   Stack& stack = stacks_[thread];
-  if (std::exchange(stack.has_doubts, false)) {
-    break_if(stack, [](const Entry& entry, size_t /*index*/) { return entry.in_doubt; });
-  }
+  const bool has_doubts = std::exchange(stack.has_doubts, false);
+  if (!std::exchange(stack.has_closed, false) && !has_doubts) return stack;
+  remove_if(stack, [&](const Entry& entry) {
+    if (entry.range->state != Range::State::Closed) return entry.in_doubt;
+    stack.has_closed = stack.has_closed || entry.range->time.end >= time;
+    return entry.range->time.end < time;
+  });
   return stack;
 }
 
 void OpenRanges::add(Stack& stack, Entry entry) {
   if (stack.entries.size() >= kMaxOpen) {
-    break_if(stack, [](const Entry& /*entry*/, size_t index) { return index < kMaxOpen / 2; });
+    for (size_t index = kMaxOpen / 2; index-- > 0;) remove(stack, index);
   }
   stack.entries.push_back(std::move(entry));
 }
 
 void OpenRanges::push(Range range, uint64_t depth, bool restated) {
-  Stack& stack = restated ? stacks_[range.thread] : settled_stack(range.thread);
+  Stack& stack = restated ? stacks_[range.thread] : settled_stack(range.thread, range.time.start);
   for (size_t index = 0; restated && index < stack.entries.size(); ++index) {
     Entry& known = stack.entries[index];
     if (known.pushed && known.key == depth && known.range->domain == range.domain &&
@@ -67,47 +76,65 @@ void OpenRanges::push(Range range, uint64_t depth, bool restated) {
   add(stack, {std::make_shared<Range>(std::move(range)), true, depth});
 }
 
-void OpenRanges::pop(uint32_t thread, events::Name domain, uint64_t depth, events::Time time) {
-  Stack& stack = settled_stack(thread);
+void OpenRanges::pop(uint32_t thread, events::Name domain, uint64_t depth, Time time) {
+  Stack& stack = settled_stack(thread, time);
   break_from_depth(stack, domain, depth + 1);
   for (size_t index = stack.entries.size(); index-- > 0;) {
     const Entry& entry = stack.entries[index];
-    if (entry.pushed && entry.range->domain == domain && entry.key == depth) return close(stack, index, time);
+    if (!entry.pushed || entry.range->domain != domain || entry.key != depth) continue;
+    close(*entry.range, time);
+    return remove(stack, index);
   }
 }
 
 void OpenRanges::start(Range range, uint64_t id) {
-  if (!started_on_.emplace(id, range.thread).second) return;
-  Stack& stack = settled_stack(range.thread);
+  if (started_on_.count(id) != 0) return;
+  const uint32_t thread = range.thread;
+  Stack& stack = settled_stack(thread, range.time.start);
   add(stack, {std::make_shared<Range>(std::move(range)), false, id});
+  started_on_[id] = thread;
+  if (const auto early = early_ends_.extract(id)) end(id, early.mapped());
 }
 
-void OpenRanges::end(uint64_t id, events::Time time) {
-  const auto started = started_on_.find(id);
-  if (started == started_on_.end()) return;
-  Stack& stack = stacks_[started->second];
-  for (size_t index = stack.entries.size(); index-- > 0;) {
-    if (!stack.entries[index].pushed && stack.entries[index].key == id) return close(stack, index, time);
+void OpenRanges::end(uint64_t id, Time time) {
+  const auto started = started_on_.extract(id);
+  if (!started) {
+    if (early_ends_.size() >= kMaxEarlyEnds) early_ends_.clear();
+    early_ends_[id] = time;
+    return;
   }
+  Stack& stack = stacks_[started.mapped()];
+  for (size_t index = stack.entries.size(); index-- > 0;) {
+    const Entry& entry = stack.entries[index];
+    if (entry.pushed || entry.key != id || entry.range->state != Range::State::Open) continue;
+    close(*entry.range, time);
+    stack.has_closed = true;
+    if (stack.thread_ended) remove(stack, index);
+    break;
+  }
+  if (stack.entries.empty()) stacks_.erase(started.mapped());
 }
 
 void OpenRanges::begin_restatement(uint32_t thread) {
   Stack& stack = stacks_[thread];
   for (Entry& entry : stack.entries) entry.in_doubt = entry.pushed;
   stack.has_doubts = true;
+  stack.thread_ended = false;  // its id may have been reused
 }
 
 void OpenRanges::end_thread(uint32_t thread) {
   begin_restatement(thread);
-  if (settled_stack(thread).entries.empty()) stacks_.erase(thread);
+  Stack& stack = settled_stack(thread, INT64_MAX);
+  stack.thread_ended = true;
+  if (stack.entries.empty()) stacks_.erase(thread);
 }
 
 void OpenRanges::finish() {
-  for (auto& thread : stacks_) break_if(thread.second, [](const Entry& /*entry*/, size_t /*index*/) { return true; });
+  for (auto& thread : stacks_) remove_if(thread.second, [](const Entry& /*entry*/) { return true; });
 }
 
-std::shared_ptr<const events::Scope> OpenRanges::scope(uint32_t thread) {
-  std::vector<Entry>& entries = settled_stack(thread).entries;
+std::shared_ptr<const events::Scope> OpenRanges::scope(uint32_t thread, Time time) {
+  std::vector<Entry>& entries = settled_stack(thread, time).entries;
   size_t made = entries.size();
   while (made > 0 && entries[made - 1].scope == nullptr) --made;
   for (; made < entries.size(); ++made) {

@@ -21,6 +21,9 @@ class OpenRanges {
   void push(events::Range range, uint64_t depth, bool restated);
   void pop(uint32_t thread, events::Name domain, uint64_t depth, events::Time time);
   void start(events::Range range, uint64_t id);
+
+  /// Threads' records are not in order with each other's, so a range ended by another thread may be
+  /// read before its start, or before operations that lie inside it.
   void end(uint64_t id, events::Time time);
 
   /// Only the pushed ranges that the thread now restates are still open.
@@ -28,7 +31,10 @@ class OpenRanges {
   void end_thread(uint32_t thread);
   void finish();
 
-  std::shared_ptr<const events::Scope> scope(uint32_t thread);
+  std::shared_ptr<const events::Scope> scope(uint32_t thread, events::Time time);
+
+  /// Some start/end range is open, and its end may be read late.
+  bool any_started() const { return !started_on_.empty(); }
 
  private:
   struct Entry {
@@ -42,19 +48,22 @@ class OpenRanges {
   struct Stack {
     std::vector<Entry> entries;
     bool has_doubts = false;
+    bool has_closed = false;  // start/end ranges, kept until this thread has passed their ends
+    bool thread_ended = false;
   };
 
-  Stack& settled_stack(uint32_t thread);
+  Stack& settled_stack(uint32_t thread, events::Time time);
   void add(Stack& stack, Entry entry);
-  void close(Stack& stack, size_t index, events::Time time);
-  void remove(Stack& stack, size_t index, events::Range::State state);
+  void close(events::Range& range, events::Time time);
+  void remove(Stack& stack, size_t index);
   template <class Predicate>
-  void break_if(Stack& stack, Predicate broken);
+  void remove_if(Stack& stack, Predicate unwanted);
   void break_from_depth(Stack& stack, events::Name domain, uint64_t depth);
 
   events::Sink& sink_;
   std::unordered_map<uint32_t, Stack> stacks_;
   std::unordered_map<uint64_t, uint32_t> started_on_;  // the thread of each open start/end range
+  std::unordered_map<uint64_t, events::Time> early_ends_;
 };
 
 }  // namespace gshim::read

@@ -4,13 +4,48 @@
 #include <utility>
 
 namespace gshim::read {
+namespace {
 
-void PendingOperations::add(events::Operation operation, bool awaits_call, bool awaits_time) {
-  if (!awaits_call && !awaits_time) return sink_.on_operation(operation);
+using events::Scope;
+
+void drop_ranges_that_ended_before_launch(events::Operation& operation) {
+  const auto ended = [&](const events::Range& range) {
+    return range.state == events::Range::State::Closed && range.time.end < operation.call.time.start;
+  };
+  std::vector<const Scope*> kept;
+  bool any_ended = false;
+  for (const Scope* scope = operation.scope.get(); scope != nullptr; scope = scope->outer.get()) {
+    any_ended = any_ended || ended(*scope->range);
+    if (!ended(*scope->range)) kept.push_back(scope);
+  }
+  if (!any_ended) return;
+  std::shared_ptr<const Scope> rebuilt;
+  for (auto scope = kept.rbegin(); scope != kept.rend(); ++scope) {
+    rebuilt = std::make_shared<Scope>(Scope{(*scope)->range, rebuilt});
+  }
+  operation.scope = rebuilt;
+}
+
+}  // namespace
+
+void PendingOperations::add(events::Operation operation, bool awaits_call, bool awaits_time, bool scope_in_doubt) {
+  if (!awaits_call && !awaits_time && !scope_in_doubt) return sink_.on_operation(operation);
   if (pending_.size() >= kMaxPending) give_up_oldest();
   const uint64_t id = operation.id;
   if (awaits_call) awaiting_call_[operation.call.thread].push_back(id);
-  pending_.emplace_hint(pending_.end(), id, Pending{std::move(operation), awaits_call, awaits_time});
+  if (scope_in_doubt) awaiting_ticks_[1].push_back(id);
+  pending_.emplace_hint(pending_.end(), id, Pending{std::move(operation), awaits_call, awaits_time, scope_in_doubt});
+}
+
+void PendingOperations::tick() {
+  for (const uint64_t id : awaiting_ticks_[0]) {
+    const auto entry = pending_.find(id);
+    if (entry == pending_.end()) continue;
+    drop_ranges_that_ended_before_launch(entry->second.operation);
+    entry->second.awaits_ticks = false;
+    release_if_whole(entry);
+  }
+  awaiting_ticks_[0] = std::exchange(awaiting_ticks_[1], {});
 }
 
 void PendingOperations::join(const events::Call& call) {
@@ -44,7 +79,7 @@ void PendingOperations::settle(uint64_t id) {
 }
 
 void PendingOperations::release_if_whole(Map::iterator entry) {
-  if (entry->second.awaits_call || entry->second.awaits_time) return;
+  if (entry->second.awaits_call || entry->second.awaits_time || entry->second.awaits_ticks) return;
   sink_.on_operation(entry->second.operation);
   pending_.erase(entry);
 }
@@ -60,6 +95,7 @@ void PendingOperations::give_up_oldest() {
     const bool damaged = oldest.operation.id < first_undamaged_;
     oldest.operation.untimed = damaged ? events::Untimed::Damaged : events::Untimed::Unfinished;
   }
+  if (oldest.awaits_ticks) drop_ranges_that_ended_before_launch(oldest.operation);
   sink_.on_operation(oldest.operation);
   pending_.erase(pending_.begin());
 }

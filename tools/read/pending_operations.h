@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <unordered_map>
@@ -17,7 +18,10 @@ class PendingOperations {
 
   explicit PendingOperations(events::Sink& sink) : sink_(sink) {}
 
-  void add(events::Operation operation, bool awaits_call, bool awaits_time);
+  /// With `scope_in_doubt`, another thread may have ended one of its ranges before the launch, in a
+  /// record that is still to come. It then waits for two ticks, by which that record has been read.
+  void add(events::Operation operation, bool awaits_call, bool awaits_time, bool scope_in_doubt);
+  void tick();
 
   /// Joins a call to the operations that its thread has launched inside it.
   void join(const events::Call& call);
@@ -37,6 +41,7 @@ class PendingOperations {
     events::Operation operation;
     bool awaits_call;
     bool awaits_time;
+    bool awaits_ticks;
   };
   using Map = std::map<uint64_t, Pending>;
 
@@ -46,6 +51,7 @@ class PendingOperations {
   events::Sink& sink_;
   Map pending_;
   std::unordered_map<uint32_t, std::vector<uint64_t>> awaiting_call_;  // by thread
+  std::array<std::vector<uint64_t>, 2> awaiting_ticks_;                // one more, and two more
   uint64_t first_undamaged_ = 0;
 };
 

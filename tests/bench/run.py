@@ -1,0 +1,105 @@
+"""Prints the shim's costs, each beside a baseline from the same run. Usage: run.py BUILD_FOLDER"""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+BUILD = Path(sys.argv[1]).resolve()
+SHIM = {"LD_PRELOAD": str(BUILD / "libgshim.so")}
+LAUNCHES = 1_000_000
+
+
+def environment(settings):
+    return {"LD_LIBRARY_PATH": str(BUILD / "sim/13020"), "GSHIM_QUIET": "1", **settings}
+
+
+def run(*command, **settings):
+    return subprocess.run(
+        list(map(str, command)), env=environment(settings), check=True, capture_output=True, text=True
+    )
+
+
+def require_nothing_lost():
+    quality = run(BUILD / "gshim-summary").stdout
+    if not re.search(r"Quality: ([\d,]+) operations seen, \1 timed, 0 dropped", quality) or "Warning" in quality:
+        sys.exit(f"the figure would be wrong, since the shim did not keep up:\n{quality}")
+
+
+def step_ns(kind, profile, **settings):
+    times = []
+    for _ in range(3):
+        times.append(float(run(BUILD / "tests/bench-launches", kind, SIM_PROFILE=profile, **settings).stdout))
+        if settings == SHIM:
+            require_nothing_lost()
+    return statistics.median(times)
+
+
+def seconds(*command, repeats, **settings):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        os.waitpid(os.posix_spawn(command[0], command, environment(settings), file_actions=QUIET), 0)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+QUIET = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+
+
+def row(what, figure, baseline):
+    print(f"{what:<44}{figure:>16}   {baseline}", flush=True)
+
+
+def added(what, with_shim, without, baseline, unit="ns"):
+    row(what, f"{with_shim - without:+,.0f} {unit}", f"{baseline}: {without:,.0f} {unit}")
+
+
+def bytes_per_launch(**settings):
+    run(BUILD / "tests/scenario", "launches", LAUNCHES // 4, 1, "a", "bb", "ccc", "dddd", **SHIM, **settings)
+    return Path("log.bin").stat().st_size / LAUNCHES
+
+
+def main():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"Simulated driver; {processor.group(1) if processor else os.uname().machine}, {os.cpu_count()} cores\n")
+    row("", "gshim", "baseline")
+    added(
+        "The shim's own time per launch",
+        step_ns("launch", "free", **SHIM),
+        step_ns("by-hand", "free"),
+        "the same driver calls by hand",
+    )
+    added(
+        "Time per launch, modelled events included",
+        step_ns("launch", "x86", **SHIM),
+        step_ns("launch", "x86"),
+        "no shim",
+    )
+    added(
+        "NVTX push and pop with a PyTorch label", step_ns("range", "free", **SHIM), step_ns("range", "free"), "no tool"
+    )
+    off = step_ns("launch", "free", GSHIM_FROM_START="off", **SHIM)
+    added("A launch while recording is off", off, step_ns("launch", "free"), "no shim")
+    start, plain_start = (1e6 * seconds("/bin/true", repeats=500, **settings) for settings in (SHIM, {}))
+    added("Start of a process that never uses CUDA", start, plain_start, "no shim", "us")
+
+    untimed = bytes_per_launch(GSHIM_TIMING="off")
+    row("Log size per timed launch", f"{bytes_per_launch():.1f} bytes", f"with timing off: {untimed:.1f} bytes")
+    require_nothing_lost()
+    summary = LAUNCHES / seconds(str(BUILD / "gshim-summary"), repeats=5)
+    checksum = LAUNCHES / seconds("/usr/bin/cksum", "log.bin", repeats=5)
+    row(
+        "Launches summarised per second",
+        f"{summary / 1e6:.1f} million",
+        f"cksum of the file: {checksum / 1e6:.0f} million",
+    )
+
+
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder)
+    main()

@@ -1,0 +1,12 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+
+@pytest.fixture
+def lab(tmp_path):
+    from harness import Lab  # after the line above, so that its assertions explain themselves
+
+    made = Lab(tmp_path)
+    yield made
+    made.close()

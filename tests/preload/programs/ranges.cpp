@@ -1,0 +1,161 @@
+#include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "scenario.h"
+
+namespace {
+
+nvtxEventAttributes_t event_of(int type, nvtxMessageValue_t message) {
+  nvtxEventAttributes_t event{};
+  event.version = NVTX_VERSION;
+  event.size = NVTX_EVENT_ATTRIB_STRUCT_SIZE;
+  event.messageType = type;
+  event.message = message;
+  return event;
+}
+
+nvtxEventAttributes_t registered(nvtxStringHandle_t handle) {
+  nvtxMessageValue_t message{};
+  message.registered = handle;
+  return event_of(NVTX_MESSAGE_TYPE_REGISTERED, message);
+}
+
+}  // namespace
+
+SCENARIO(nvtx_forms) {
+  nvtxNameOsThreadA(gettid(), "main thread");
+  nvtxRangePushA("over before CUDA");
+  nvtxRangePop();
+  EXPECT(nvtxRangePushA("outer") == 0);
+  use_device();
+  CUfunction kernel = kernel_named("work");
+
+  nvtxDomainHandle_t domain = nvtxDomainCreateW(L"d\u00f6main");
+  nvtxEventAttributes_t event = registered(nvtxDomainRegisterStringA(domain, "registered"));
+  EXPECT(nvtxDomainRangePushEx(domain, &event) == 0);
+  EXPECT(nvtxRangePushW(L"wide \u65e5\U0001F600") == 1);
+  launch(kernel);
+  EXPECT(nvtxDomainRangePop(domain) == 0);  // not the last one pushed: each domain has its own stack
+  launch(kernel);
+  EXPECT(nvtxRangePop() == 1);
+
+  const nvtxRangeId_t id = nvtxRangeStartA("crosses threads");
+  EXPECT(id != 0);
+  launch(kernel);
+  on_threads(1, [&](int /*index*/) {
+    nvtxNameOsThreadW(static_cast<uint32_t>(pthread_self()), L"worker");
+    nvtxRangePushA("on worker");
+    launch(kernel);
+    nvtxRangePop();
+    nvtxRangeEnd(id);
+  });
+
+  nvtxMarkA("mark");
+  event = registered(nvtxDomainRegisterStringW(nullptr, L"registered wide"));
+  nvtxDomainMarkEx(domain, &event);
+  nvtxDomainRangeEnd(nullptr, nvtxDomainRangeStartEx(nullptr, &event));
+  event = event_of(NVTX_MESSAGE_UNKNOWN, {"not to be read"});
+  nvtxRangePushEx(&event);
+  nvtxRangePop();
+  EXPECT(nvtxRangePop() == 0);
+  EXPECT(nvtxRangePop() < 0);
+  nvtxDomainDestroy(nullptr);
+  nvtxRangePushA("never closed");
+  launch(kernel);
+}
+
+// NCCL pushes through the core and pops through the payload extension.
+SCENARIO(nvtx_payload_pop) {
+  use_device();
+  nvtxDomainHandle_t domain = nvtxDomainCreateA("NCCL");
+  const nvtxEventAttributes_t event = registered(nvtxDomainRegisterStringA(domain, "ncclCommInitRank"));
+  for (int round = 0; round < 3; ++round) {
+    EXPECT(nvtxDomainIsEnabled(domain) == 1);
+    EXPECT(nvtxDomainRangePushEx(domain, &event) == 0);
+    EXPECT(nvtxRangePopPayload(domain, nullptr, 0) == 0);
+  }
+}
+
+SCENARIO(nvtx_in_host_callback) {
+  use_device();
+  const auto callback = [](void* /*data*/) { nvtxRangeEnd(nvtxRangeStartA("in callback")); };
+  CHECKED(cuLaunchHostFunc(nullptr, callback, nullptr));
+  CHECKED(cuCtxSynchronize());
+}
+
+SCENARIO(nvtx_without_cuda) {
+  printf("%d\n", nvtxRangePushA("alone"));
+  nvtxNameOsThreadA(gettid(), "named");
+  nvtxRangePop();
+}
+
+// labelled LABEL...: each is a range around a kernel, and that kernel's name.
+SCENARIO(labelled) {
+  use_device();
+  for (const std::string& label : arguments) {
+    nvtxRangePushA(label.c_str());
+    launch(kernel_named(label));
+    nvtxRangePop();
+  }
+}
+
+SCENARIO(pytorch_labels) {
+  use_device();
+  CUfunction kernel = kernel_named("work");
+  nvtxRangePushA("train");
+  for (int step = 0; step < std::stoi(arguments[0]); ++step) {
+    const std::string numbers = ", seq = " + std::to_string(step) + ", op_id = " + std::to_string(3 * step + 1);
+    nvtxRangePushA(("aten::linear" + numbers).c_str());
+    nvtxRangePushA(
+        ("aten::addmm" + numbers + ", sizes = [[64, 400]], input_op_ids = [(" + std::to_string(step) + ",0)]").c_str());
+    launch(kernel);
+    nvtxRangePop();
+    nvtxRangePop();
+  }
+  nvtxRangePop();
+}
+
+namespace {
+
+void one_round(const std::string& kind, int round, CUfunction kernel) {
+  const std::string label = "a label that is never used again, number " + std::to_string(round) + std::string(60, '.');
+  if (kind == "threads") {
+    on_threads(1, [&](int /*index*/) {
+      nvtxRangePushA("left open");
+      launch(kernel);
+    });
+  } else if (kind == "unbalanced") {
+    nvtxRangePushA(label.c_str());
+    nvtxRangeStartA(label.c_str());
+  } else if (kind == "registered") {
+    const nvtxEventAttributes_t event = registered(nvtxDomainRegisterStringA(nullptr, label.c_str()));
+    nvtxDomainMarkEx(round % 100 == 0 ? nvtxDomainCreateA(label.c_str()) : nullptr, &event);
+  } else {
+    nvtxRangePushA(label.c_str());
+    nvtxRangePop();
+  }
+}
+
+}  // namespace
+
+// endless KIND ROUNDS: pauses for the test to look at its memory.
+SCENARIO(endless) {
+  use_device();
+  CUfunction kernel = kernel_named("work");
+  pause_for_test();
+  for (int round = 0; round < std::stoi(arguments[1]); ++round) one_round(arguments[0], round, kernel);
+  launch(kernel);
+  pause_for_test();
+}
+
+SCENARIO(launches_inside_one_range) {
+  use_device();
+  nvtxRangePushA("whole run");
+  CUfunction kernel = kernel_named("work");
+  launch(kernel, nullptr, std::stol(arguments[0]));
+  sleep_ms(100);
+  launch(kernel);
+  nvtxRangePop();
+}

@@ -1,0 +1,177 @@
+"""Runs programs on the simulated driver, with and without the shim, and reads what they leave."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections import Counter, namedtuple
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import unquote
+
+from ledger import Ledger
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = (ROOT / os.environ.get("BUILD", "build")).resolve()
+# The sanitizer targets mix builds: a sanitized shim with plain tools, or the other way round.
+TOOLS = (ROOT / os.environ.get("TOOLS_BUILD", BUILD)).resolve()
+SHIM = BUILD / "libgshim.so"
+SUMMARY = TOOLS / "gshim-summary"
+SCENARIO = BUILD / "tests/scenario"
+ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gshim/envs"
+
+Quality = namedtuple("Quality", "seen timed dropped")
+
+
+def library(name):
+    return BUILD / f"tests/lib{name}.so"
+
+
+def number(text):
+    return int(text.replace(",", ""))
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005)
+
+
+class Summary:
+    """gshim-summary's CSV and the sentences beside it."""
+
+    def __init__(self, finished):
+        assert finished.returncode == 0, finished.stderr
+        self.notes = finished.stderr
+        self.rows = [row for row in csv.DictReader(finished.stdout.splitlines()) if row["Calls"]]
+        seen, timed, dropped = re.search(
+            r"Quality: ([\d,]+) operations? seen, ([\d,]+) timed.* ([\d,]+) dropped", self.notes.splitlines()[-1]
+        ).groups()
+        self.quality = Quality(number(seen), number(timed), number(dropped))
+
+    def section(self, name):
+        return {row["Name"]: row for row in self.rows if row.get("Type") == name}
+
+    def counts(self, section="GPU activities"):
+        return Counter({name: int(row["Calls"]) for name, row in self.section(section).items()})
+
+    def api(self):
+        return self.counts("API calls")
+
+    def bytes(self):
+        line = re.search(r"Bytes: (.*)", self.notes)
+        parts = line.group(1).split("; ") if line else []
+        return {part.split()[0]: number(part.split()[1]) for part in parts}
+
+
+class Lab:
+    """A folder in which to run things."""
+
+    def __init__(self, folder):
+        self.folder = folder / "work"
+        self.ledgers = folder / "ledger"
+        self.folder.mkdir()
+        self.ledgers.mkdir()
+        self.log = self.folder / "log.bin"
+        self.started = []
+
+    def environment(self, preload=(SHIM,), driver=13020, libraries=(), **settings):
+        inherited = {name: os.environ[name] for name in ("PATH", "HOME", "TSAN_OPTIONS") if name in os.environ}
+        simulator = [BUILD / f"sim/{driver}"] if driver else []
+        return {
+            **inherited,
+            "LD_PRELOAD": ":".join(map(str, preload)),
+            "LD_LIBRARY_PATH": ":".join(map(str, [*simulator, *libraries])),
+            "SIM_LEDGER": str(self.ledgers),
+            **{name: str(value) for name, value in settings.items()},
+        }
+
+    def start(self, *command, options=None, **settings):
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder}
+        process = subprocess.Popen(
+            [str(part) for part in command],
+            env=self.environment(**settings),
+            text=True,
+            errors="surrogateescape",
+            **{**streams, **(options or {})},
+        )
+        self.started.append(process)
+        return process
+
+    def run(self, *command, status=0, **settings):
+        process = self.start(*command, **settings)
+        stdout, stderr = process.communicate(timeout=600)
+        assert status is None or process.returncode == status, f"exit {process.returncode}\n{stdout}\n{stderr}"
+        return SimpleNamespace(returncode=process.returncode, stdout=stdout, stderr=stderr, pid=process.pid)
+
+    def scenario(self, *arguments, **settings):
+        return self.run(SCENARIO, *arguments, **settings)
+
+    def run_unharmed(self, *command, status=0, **settings):
+        """Runs without the shim and then with it. Only the shim's own lines may differ."""
+        others = [path for path in settings.get("preload", ()) if path != SHIM]
+        plain = self.run(*command, status=status, **{**settings, "preload": others})
+        self.clear_ledger()
+        profiled = self.run(*command, status=status, **settings)
+        assert profiled.stdout == plain.stdout
+        assert re.sub(r"(?m)^gshim: .*\n", "", profiled.stderr) == plain.stderr
+        return profiled
+
+    def tool(self, *arguments, program=SUMMARY, **options):
+        command = [program, *map(str, arguments)]
+        return subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, timeout=600, check=False, **options
+        )
+
+    def text(self, *arguments):
+        finished = self.tool(*arguments)
+        assert finished.returncode == 0, finished.stderr
+        return finished.stdout
+
+    def summary(self, *arguments):
+        return Summary(self.tool("--csv", "-u", "ns", "--demangling", "off", *arguments))
+
+    def events(self, kind, log="log.bin"):
+        finished = self.tool(log, program=TOOLS / "tests/dump-events")
+        assert finished.returncode == 0, finished.stderr
+
+        def decoded(value):
+            if isinstance(value, list):
+                return [decoded(item) for item in value]
+            return unquote(value, errors="surrogateescape") if isinstance(value, str) else value
+
+        records = [record for record in map(json.loads, finished.stdout.splitlines()) if record["type"] == kind]
+        events = [SimpleNamespace(**{key: decoded(value) for key, value in record.items()}) for record in records]
+        return sorted(events, key=lambda event: event.launched) if kind == "operation" else events
+
+    def ledger(self):
+        return Ledger(self.ledgers)
+
+    def clear_ledger(self):
+        shutil.rmtree(self.ledgers)
+        self.ledgers.mkdir()
+
+    def files(self):
+        return sorted(path.name for path in self.folder.iterdir())
+
+    def assert_matches_ledger(self, log="log.bin", all_timed=True):
+        """Every kernel, copy and byte that the driver was given is in the table, and nothing else is."""
+        summary, ledger = self.summary(log), self.ledger()
+        counts = Counter()
+        for name, count in summary.counts().items():
+            counts["[CUDA graph]" if name.startswith("[CUDA graph]") else name] += count
+        assert ledger.operations() > 0
+        assert counts == ledger.counts()
+        assert summary.bytes() == ledger.bytes()
+        assert (summary.quality.seen, summary.quality.dropped) == (ledger.operations(), 0)
+        assert not all_timed or summary.quality.timed == summary.quality.seen, summary.notes
+        return summary
+
+    def close(self):
+        for process in self.started:
+            process.kill()
+            process.wait()

@@ -1,0 +1,102 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <fstream>
+#include <random>
+
+#include "catch.h"
+#include "print/kernel_names.h"
+#include "print/numbers.h"
+#include "print/safe_text.h"
+
+using namespace gshim::print;
+
+TEST_CASE("times have nvprof's digits") {
+  CHECK(time_text(208) == "208ns");
+  CHECK(time_text(2813) == "2.8130us");
+  CHECK(time_text(671'965) == "671.97us");
+  CHECK(time_text(999'995) == "1000.0us");
+  CHECK(time_text(9'999'950) == "10.000ms");
+  CHECK(time_text(123'456'789'000) == "123.457s");
+  CHECK(time_text(1'234'000'000'000) == "1.2e+03s");
+  CHECK(time_text(0, Unit::Microseconds) == "0.000000");
+  CHECK(time_text(9, Unit::Microseconds) == "9.00e-03");
+  CHECK(time_text(1000, Unit::Nanoseconds) == "1.00e+03");
+}
+
+// Run by `make test-recordings`, which says where nvprof's own answers are.
+TEST_CASE("times equal those that the real nvprof printed", "[.recordings]") {
+  const char* recordings = getenv("RECORDINGS");
+  REQUIRE(recordings != nullptr);
+  std::ifstream vectors(std::filesystem::path(recordings) / "expected/nvprof_synthetic/time_vectors.tsv");
+  std::string header;
+  REQUIRE(std::getline(vectors, header));
+  int rows = 0;
+  std::array<std::string, 5> expected;
+  for (uint64_t ns = 0; vectors >> ns >> expected[0] >> expected[1] >> expected[2] >> expected[3] >> expected[4];
+       ++rows) {
+    CHECK(expected == std::array{time_text(ns), time_text(ns, Unit::Seconds), time_text(ns, Unit::Milliseconds),
+                                 time_text(ns, Unit::Microseconds), time_text(ns, Unit::Nanoseconds)});
+  }
+  CHECK(rows == 661);
+}
+
+TEST_CASE("counts are grouped in threes") {
+  CHECK(grouped(0) == "0");
+  CHECK(grouped(999) == "999");
+  CHECK(grouped(1'000'000) == "1,000,000");
+}
+
+TEST_CASE("names longer than the C++ library's demangler takes are demangled") {
+  CHECK(demangled("_Z3fooPfi") == "foo(float*, int)");
+  CHECK(demangled("_Z2000" + std::string(2000, 'k') + "v") == std::string(2000, 'k') + "()");
+  CHECK(demangled("i") == "i");
+  CHECK(demangled("_Znonsense") == "_Znonsense");
+}
+
+TEST_CASE("names built to hurt the demangler stay as they are") {
+  std::string doubling = "_Z1f1AIiE";  // each argument names the one before it twice
+  for (const char step : std::string("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+    doubling += fmt::format("S_IS{0}_S{0}_E", step);
+  for (const std::string& name :
+       {doubling, "_Z1f" + std::string(8000, 'P') + "i", "_Z1f" + std::string(30'000, 'P') + "i"}) {
+    CHECK(demangled(name) == name);
+  }
+}
+
+TEST_CASE("shortening drops what tells least first") {
+  const std::string name =
+      "void at::native::vectorized_elementwise_kernel<4, at::native::(anonymous namespace)::clamp_min_impl(at::"
+      "TensorIterator&, c10::Scalar)::{lambda()#1}::operator()() const::{lambda(float)#2}, at::detail::Array<char*, 2> "
+      ">"
+      "(int, at::detail::Array<char*, 2>)";
+  CHECK(shortened(name, 500) == name);
+  CHECK(shortened(name, 80) == "vectorized_elementwise_kernel<4, clamp_min_impl, Array<char*, 2>>");
+  CHECK(shortened(name, 50) == "vectorized_elementwise_kernel<clamp_min_impl>");
+  CHECK(shortened("void gemm<float, 128, 2, 4, true>(float const*)", 12) == "gemm<...>");
+}
+
+TEST_CASE("fitting counts terminal columns and splits no character") {
+  CHECK(fitted("abcdefghij", 10) == "abcdefghij");
+  CHECK(fitted("abcdefghijk", 8) == "abc...jk");
+  CHECK(fitted("日本語日本語", 9) == "日...語");
+}
+
+TEST_CASE("printable text is stable, and ordinary text is left alone") {
+  CHECK(printable("conv 日本語 😀 é") == "conv 日本語 😀 é");
+  CHECK(printable("\x1b[2J\n\xC2\x9B\xED\xA0\x80") == R"(\x1b[2J\x0a\xc2\x9b\xed\xa0\x80)");
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    std::string bytes(random() % 8, '\0');
+    for (char& byte : bytes) byte = static_cast<char>(random());
+    const std::string safe = printable(bytes);
+    REQUIRE(printable(safe) == safe);
+    REQUIRE(std::none_of(safe.begin(), safe.end(), [](char byte) { return byte >= 0 && byte < ' '; }));
+  }
+}
+
+TEST_CASE("CSV cells are quoted, and never formulas") {
+  CHECK(csv_quoted(R"(a,"b")") == R"("a,""b""")");
+  CHECK(csv_quoted(" =1+1") == R"("' =1+1")");
+  CHECK(csv_quoted("a=b") == R"("a=b")");
+}

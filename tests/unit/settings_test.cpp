@@ -1,0 +1,41 @@
+#include "base/settings.h"
+
+#include <array>
+
+#include "catch.h"
+
+namespace {
+
+gshim::Settings parsed(const std::string& assignment) {
+  const std::array<const char*, 3> environment = {"PATH=/bin", assignment.c_str(), nullptr};
+  return gshim::parse_settings(environment.data());
+}
+
+}  // namespace
+
+TEST_CASE("sizes take binary units in any case") {
+  const auto [text, bytes] = GENERATE(table<std::string, uint64_t>({{"1048576", 1 << 20},
+                                                                    {"2048k", 2 << 20},
+                                                                    {"500M", 500 << 20},
+                                                                    {"3MB", 3 << 20},
+                                                                    {"2GiB", uint64_t{2} << 30},
+                                                                    {"", 1 << 30}}));
+  const gshim::Settings settings = parsed("GSHIM_MAX_SIZE=" + text);
+  CHECK(settings.max_size == bytes);
+  CHECK(settings.complaints.empty());
+}
+
+TEST_CASE("a bad size keeps the default and gets a complaint") {
+  const std::string text =
+      GENERATE("0", "1000", "-5G", "1.5G", "G", "5X", "5MM", " 5M", "99999999999999999999", "9999999T");
+  const gshim::Settings settings = parsed("GSHIM_MAX_SIZE=" + text);
+  CHECK(settings.max_size == 1 << 30);
+  CHECK(settings.complaints.size() == 1);
+}
+
+TEST_CASE("switches take the usual words") {
+  CHECK(parsed(std::string("GSHIM_QUIET=") + GENERATE("on", "1", "TRUE", "yes")).quiet);
+  CHECK_FALSE(parsed(std::string("GSHIM_TIMING=") + GENERATE("Off", "0", "false", "no")).timing);
+}
+
+TEST_CASE("the run's id is no setting, and no mistake") { CHECK(parsed("GSHIM_RUN=12ab").complaints.empty()); }

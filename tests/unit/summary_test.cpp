@@ -1,0 +1,120 @@
+#include <random>
+#include <sstream>
+
+#include "analyse/busy_time.h"
+#include "catch.h"
+#include "print/summary_printer.h"
+#include "test_log.h"
+
+using namespace test;
+
+namespace {
+
+std::string printed(const Log& log, const print::Style& style) {
+  events::Run run;
+  analyse::SummaryBuilder builder(run, style.csv ? analyse::RangeDetail::None : analyse::RangeDetail::Top);
+  read::read_run(log.path, {}, run, builder);
+  std::ostringstream out;
+  std::ostringstream notes;
+  print::print_summary(out, notes, builder.finish(20, 20), style, false);
+  return out.str();
+}
+
+void write_example(Log& log) {
+  WorkShape copy = Log::kernel(nullptr, 2);
+  copy.api = "cuMemcpyHtoD";
+  copy.kind = format::WorkKind::Copy;
+  copy.source = format::Memory::Pinned;
+  copy.destination = format::Memory::Device;
+  copy.bytes = 4096;
+  log.launch(copy, 1000, 1'500'000);
+  log.range(format::RangeAction::Push, 0, 1'000'000, "step");
+  log.launch(Log::kernel("_Z3fooPfi"), 1'000'000, 2000);
+  log.launch(Log::kernel("_Z3fooPfi"), 2'000'000, 2501);
+  log.range(format::RangeAction::Pop, 0, 2'100'000);
+  log.launch(Log::kernel("k"), 3'000'000, 800);
+  log.encoder.call(1, {"cudaDeviceSynchronize", 3'000'100, 3'001'096, 0});
+  log.close(10'000'000);
+}
+
+}  // namespace
+
+TEST_CASE("the whole summary, as text") {
+  Log log;
+  write_example(log);
+  CHECK(printed(log, {}) == R"(==42== Profiling application: program
+==42== Wall time: 10.000ms
+==42== GPU 0 (Test GPU): kernels 5.3010us, copies 1.5000ms, busy 15.0%
+==42== Bytes: HtoD 4,096
+==42== Profiling result:
+            Type  Time(%)      Time     Calls       Avg       Min       Max  Name
+ GPU activities:   99.65%  1.5000ms         1  1.5000ms  1.5000ms  1.5000ms  [CUDA memcpy HtoD]
+                    0.30%  4.5010us         2  2.2500us  2.0000us  2.5010us  foo(float*, int)
+                    0.05%     800ns         1     800ns     800ns     800ns     k
+      API calls:   99.60%     996ns         1     996ns     996ns     996ns  cudaDeviceSynchronize
+                    0.30%       3ns         3       1ns       1ns       1ns  cuLaunchKernel
+                    0.10%       1ns         1       1ns       1ns       1ns  cuMemcpyHtoD
+
+==42== NVTX result:
+==42==   Thread "<unnamed>" (id = 1)
+==42==     Domain "<unnamed>"
+==42==       Range "step"
+            Type  Time(%)      Time     Calls       Avg       Min       Max  Name
+          Range:  100.00%  1.1000ms         1  1.1000ms  1.1000ms  1.1000ms  step
+ GPU activities:  100.00%  4.5010us         2  2.2500us  2.0000us  2.5010us  foo(float*, int)
+      API calls:  100.00%       2ns         2       1ns       1ns       1ns  cuLaunchKernel
+
+==42== Quality: 4 operations seen, 4 timed, 0 dropped; timing floor 1.5000us (each time is too long by that or more)
+)");
+}
+
+TEST_CASE("in CSV, each column's unit suits its largest GPU activity") {
+  Log log;
+  write_example(log);
+  print::Style style;
+  style.csv = true;
+  CHECK(printed(log, style) == R"csv("Type","Time(%)","Time","Calls","Avg","Min","Max","Name"
+,%,ms,,ms,ms,ms,
+"GPU activities",99.647845,1.500000,1,1.500000,1.500000,1.500000,"[CUDA memcpy HtoD]"
+"GPU activities",0.299010,0.004501,2,0.002250,0.002000,0.002501,"foo(float*, int)"
+"GPU activities",0.053146,0.000800,1,0.000800,0.000800,0.000800,"k"
+"API calls",99.600000,0.000996,1,0.000996,0.000996,0.000996,"cudaDeviceSynchronize"
+"API calls",0.300000,0.000003,3,0.000001,0.000001,0.000001,"cuLaunchKernel"
+"API calls",0.100000,0.000001,1,0.000001,0.000001,0.000001,"cuMemcpyHtoD"
+)csv");
+}
+
+TEST_CASE("busy time is the union of the intervals, however early the old ones are forgotten") {
+  std::mt19937 random(GENERATE(1, 2, 3));
+  analyse::BusyTime busy;
+  std::vector<bool> covered(2'200'000);
+  for (events::Time time = 0; time < 2'000'000; time += 100) {
+    const events::Time start = time + static_cast<events::Time>(random() % 5000);
+    const events::Time end = start + static_cast<events::Time>(random() % (random() % 2000 == 0 ? 100'000 : 120));
+    std::fill(covered.begin() + start, covered.begin() + end, true);
+    busy.add({start, end});
+    busy.advance(time);
+  }
+  CHECK(busy.total() == static_cast<uint64_t>(std::count(covered.begin(), covered.end(), true)));
+}
+
+TEST_CASE("a long kernel that is timed late still covers the short ones beside it") {
+  Log log;
+  const uint64_t long_one = log.encoder.work(1, {Log::kernel("long", 2), 0, 1, 1});
+  for (uint64_t step = 0; step < 20'000; ++step) {
+    log.launch(Log::kernel("short"), step * 1'000'000, 100'000);
+    if (step % 20 != 0) continue;
+    log.encoder.tick(step * 1'000'000);
+    log.encoder.flush();
+  }
+  log.time(long_one, 0, 20'000'000'000);
+  log.close(40'000'000'000);
+  CHECK(printed(log, {}).find("kernels 22.0000s, copies 0ns, busy 50.0%") != std::string::npos);
+}
+
+TEST_CASE("PyTorch's operators are told from a program's own ranges") {
+  CHECK(analyse::operator_name("aten::addmm, seq = 5, op_id = 12, sizes = [[3]]") == "aten::addmm");
+  CHECK(analyse::operator_name("AddmmBackward, stashed seq=5") == "AddmmBackward");
+  CHECK(analyse::operator_name("aten::empty") == "aten::empty");
+  CHECK(analyse::operator_name("epoch 1, step 2").empty());
+}
