@@ -69,7 +69,7 @@ LIBRARIES := tests/preload/libraries
 TEST_LIBRARIES := $(patsubst %,$(T)/lib%.so,allocator bad_disk driver_client lookup_spy other_nvtx_tool rival_hook scoped_lookups \
   client_12 client_13 client_13copy client_14 client_static) $(T)/forwarding/libcuda.so.1
 $(TEST_LIBRARIES): tests/support/gpu.h | $(SIM)
-$(T)/libscoped_lookups.so: LIBRARY_FLAGS = -Xlinker --no-as-needed -lz
+$(T)/libscoped_lookups.so: LIBRARY_FLAGS = -Xlinker --no-as-needed -lresolv
 $(T)/libdriver_client.so: LIBRARY_FLAGS = $(SIM)
 $(T)/librival_hook.so: LIBRARY_FLAGS = -Wl,-Bsymbolic
 $(T)/lib%.so: $(LIBRARIES)/%.cpp
@@ -95,7 +95,7 @@ $(T)/forwarding/libcuda.so.1: $(LIBRARIES)/forwarding_driver.cpp $(SIM)
 
 PYTHON := $(CACHE)/venv/bin/python
 PYTEST = BUILD=$(BUILD) CUDA_INCLUDE=$(CUDA_INCLUDE) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
-.PHONY: demo test test-frameworks test-recordings test-sanitizers test-soak fuzz bench lint gpu-binaries test-gpu test-programs \
+.PHONY: demo test test-frameworks test-recordings test-boards test-sanitizers test-soak fuzz bench lint gpu-binaries test-gpu test-programs \
   run-unit run-preload run-lint
 
 demo:
@@ -119,7 +119,7 @@ run-preload:
 	$(PYTEST) tests/preload
 
 test-frameworks:
-	@scripts/framework-environments
+	@scripts/conda-environments pytorch chainer tensorflow cuda12 cuda13 mpi
 	@scripts/setup test
 	@$(MAKE) test-programs
 	$(PYTEST) tests/frameworks
@@ -142,6 +142,20 @@ test-sanitizers:
 	@$(SANITIZED) BUILD=$(BUILD)/address SANITIZE=address,undefined tools $(BUILD)/address/tests/dump-events run-unit
 	TOOLS_BUILD=$(BUILD)/address $(SANITIZED) PYTEST_FLAGS='-m reader' run-preload
 
+# The library from a Jetson Nano's compiler on an older glibc, and then for aarch64 under emulation.
+OLD_COMPILER := $(CACHE)/envs/gcc7/bin/x86_64-conda-linux-gnu-g++
+ARM := $(BUILD)/aarch64
+test-boards:
+	@scripts/conda-environments gcc7
+	@scripts/setup boards
+	@$(MAKE) test-programs
+	@$(MAKE) BUILD=$(BUILD)/gcc7 CXX=$(OLD_COMPILER) library
+	SHIM=$(BUILD)/gcc7/libgshim.so NEWEST_GLIBC=2.27 $(MAKE) PYTEST_FLAGS='-m "boards or glibc"' run-preload
+	@$(MAKE) BUILD=$(ARM) CXX=aarch64-linux-gnu-g++ CXXFLAGS=-O1 library $(ARM)/sim/10020/libcuda.so.1 \
+	  $(addprefix $(ARM)/tests/,scenario libscoped_lookups.so libclient_13.so)
+	TOOLS_BUILD=$(BUILD) EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu' $(MAKE) BUILD=$(ARM) \
+	  PYTEST_FLAGS='-m boards' run-preload
+
 test-soak:
 	@scripts/setup test
 	@$(MAKE) test-programs
@@ -159,7 +173,7 @@ fuzz:
 
 bench:
 	@scripts/setup build
-	@$(MAKE) library tools $(T)/bench-launches $(T)/scenario
+	@$(MAKE) library tools $(addprefix $(T)/,bench-launches scenario dump-events)
 	@python3 -B tests/bench/run.py $(BUILD)
 
 gpu-binaries:

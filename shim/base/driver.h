@@ -50,7 +50,7 @@ struct KernelNodeParams {
   X(child_graph, "cuGraphChildGraphNodeGetGraph", (CUgraphNode, CUgraph*))
 
 struct Driver {
-#define GSHIM_MEMBER(member, name, parameters) CUresult(*member) parameters;
+#define GSHIM_MEMBER(member, name, parameters) CUresult(*member) parameters;  // NOLINT(bugprone-macro-parentheses)
   GSHIM_DRIVER_CALLS(GSHIM_MEMBER)
 #undef GSHIM_MEMBER
 };

@@ -21,7 +21,7 @@ bool is_capturing(CUstream stream) {
 Untimed reason_not_to_time(const Context* context) {
   if (!session::g_timing || g_log_failed || g_graphics_captures > 0) return Untimed::TimingOff;
   if (context == nullptr) return Untimed::DriverError;
-  return context->usable() ? Untimed::No : Untimed::ContextClosing;
+  return context->usable() && !session::g_exiting ? Untimed::No : Untimed::ContextClosing;
 }
 
 }  // namespace

@@ -44,6 +44,10 @@ class Bracket {
 /// false when the call has no work in it, such as a copy of no bytes.
 template <class Describe>
 void observe_work(Call& call, CUstream stream, Describe describe) {
+  if (!call.recording) {
+    call.forward();
+    return;
+  }
   Bracket bracket;
   if (bracket.prepare(call, stream)) {
     if (!describe(bracket.shape(), bracket.device())) {

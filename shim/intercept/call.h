@@ -44,9 +44,9 @@ class Call {
 
   bool inside_runtime_call() const { return thread.in_driver && thread.runtime_call != nullptr; }
 
-  /// The stream that the call works in, never 0. `argument` is junk where it takes none.
-  CUstream stream(CUstream argument) const {
-    if (argument != nullptr && !hook.synchronous) return argument;
+  /// The stream that the call works in, never 0. `given` is junk where it takes none.
+  CUstream stream(CUstream given) const {
+    if (given != nullptr && !hook.synchronous) return given;
     return hook.per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
   }
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <initializer_list>
 #include <string_view>
-#include <utility>
+#include <type_traits>
 
 #include "intercept/ranges.h"
 #include "log/format.h"
@@ -26,7 +26,7 @@ __attribute__((noinline)) auto with_text(const wchar_t* text, Use use) {
   std::array<char, format::kMaxLabelBytes + 8> utf8;  // one character over, so that a cut is counted
   size_t size = 0;
   for (; text != nullptr && *text != 0 && size <= format::kMaxLabelBytes; ++text) {
-    auto code = static_cast<uint32_t>(*text);
+    uint32_t code = static_cast<std::make_unsigned_t<wchar_t>>(*text);
     if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
     const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     constexpr std::array<uint32_t, 4> kLeads = {0, 0xC0, 0xE0, 0xF0};
@@ -52,13 +52,17 @@ using Wide = const wchar_t*;
 
 const Domain& domain_of(const Domain* handle) { return handle != nullptr ? *handle : ranges::default_domain(); }
 
+// Spelt out, since gcc 7 cannot take the address of a template that returns auto.
+template <auto Action>
+using ResultOf = decltype(Action(ranges::default_domain(), std::string_view()));
+
 template <auto Action, class Message>
-auto in_domain(const Domain* domain, Message message) {
+ResultOf<Action> in_domain(const Domain* domain, Message message) {
   return with_text(message, [&](std::string_view text) { return Action(domain_of(domain), text); });
 }
 
 template <auto Action, class Message>
-auto in_default_domain(Message message) {
+ResultOf<Action> in_default_domain(Message message) {
   return in_domain<Action>(nullptr, message);
 }
 
@@ -83,7 +87,7 @@ const Domain* create_domain(Message name) {
 
 // A payload needs its schema to be read, which the shim does not keep. The range still balances.
 template <auto Action>
-auto with_payload(const Domain* domain) {
+ResultOf<Action> with_payload(const Domain* domain) {
   return Action(domain_of(domain), "[payload]");
 }
 

@@ -33,6 +33,7 @@ void (*g_next_exit)(int);
 void collect_last_work() {
   if (g_logging_process != getpid()) return;
   const Teardown teardown = Teardown::of_all_contexts();
+  g_exiting = true;
   teardown.wait_for_work();
   teardown.begin();
 }

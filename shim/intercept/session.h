@@ -15,6 +15,7 @@ enum class Phase {
 inline std::atomic<Phase> g_phase{Phase::Unconfigured};
 inline std::atomic<bool> g_window_open{false};
 inline std::atomic<bool> g_timing{false};
+inline std::atomic<bool> g_exiting{false};  // the driver may shut down at any moment
 
 /// Reads the settings, once.
 void configure();

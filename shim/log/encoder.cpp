@@ -171,7 +171,8 @@ void Encoder::call(uint32_t thread, const CallItem& item) {
   switch_to(thread);
   const uint64_t start = relative(item.start);
   const uint64_t end = relative(item.end);
-  if (item.api == bases_.enclosing_api && item.result == 0 && start <= bases_.work_start && end >= bases_.host_time) {
+  if (bases_.enclosing_api != nullptr && item.api == bases_.enclosing_api && item.result == 0 &&
+      start <= bases_.work_start && end >= bases_.host_time) {
     put(format::EnclosingCall{bases_.work_start - start, end - bases_.host_time});
     bases_.host_time = end;
   } else {

@@ -19,7 +19,7 @@ namespace gshim {
 /// items, so it reads nothing that is still being written. It frees a chunk only on its way to an
 /// item in the next one, which the producer wrote after its last write to the old one. The pool's
 /// push and pop order the consumer's reads before the next owner's writes.
-class Ring {
+class Ring {  // NOLINT(clang-analyzer-optin.performance.Padding): each side has its own cache line
  public:
   static constexpr size_t kChunkBytes = 16384;
   static constexpr uint32_t kSharedChunks = 512;  // 8 MiB, beside one for each ring
@@ -61,12 +61,12 @@ class Ring {
   }
 
   template <class Item>
-  static const Item& item(const Header& header) {
+  static const Item& item_in(const Header& header) {
     return *reinterpret_cast<const Item*>(&header + 1);
   }
 
   template <class Item>
-  static std::string_view text(const Header& header) {
+  static std::string_view text_in(const Header& header) {
     return {reinterpret_cast<const char*>(&header + 1) + sizeof(Item), header.text_bytes};
   }
 

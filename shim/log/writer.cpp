@@ -73,25 +73,27 @@ class Writer {
   void encode(Channel& channel, const Ring::Header& header) {
     switch (header.type) {
       case WorkItem::kType: {
-        const auto& work = Ring::item<WorkItem>(header);
+        const auto& work = Ring::item_in<WorkItem>(header);
         g_tickets[work.ticket].operation = encoder_.work(channel.drained_thread, work);
         return;
       }
       case CallItem::kType:
-        return encoder_.call(channel.drained_thread, Ring::item<CallItem>(header));
+        return encoder_.call(channel.drained_thread, Ring::item_in<CallItem>(header));
       case RangeItem::kType:
-        return encoder_.range(channel.drained_thread, Ring::item<RangeItem>(header), Ring::text<RangeItem>(header));
+        return encoder_.range(channel.drained_thread, Ring::item_in<RangeItem>(header),
+                              Ring::text_in<RangeItem>(header));
       case ThreadItem::kType:
-        channel.drained_thread = Ring::item<ThreadItem>(header).thread;
-        return encoder_.restate(Ring::item<ThreadItem>(header));
+        channel.drained_thread = Ring::item_in<ThreadItem>(header).thread;
+        return encoder_.restate(Ring::item_in<ThreadItem>(header));
       case ThreadNameItem::kType:
-        return encoder_.thread_name(Ring::item<ThreadNameItem>(header).thread, Ring::text<ThreadNameItem>(header));
+        return encoder_.thread_name(Ring::item_in<ThreadNameItem>(header).thread,
+                                    Ring::text_in<ThreadNameItem>(header));
       case WindowItem::kType:
-        return encoder_.window(Ring::item<WindowItem>(header));
+        return encoder_.window(Ring::item_in<WindowItem>(header));
       case AnchorItem::kType:
-        return encoder_.anchor(Ring::item<AnchorItem>(header).anchor);
+        return encoder_.anchor(Ring::item_in<AnchorItem>(header).anchor);
       case UnknownVariantItem::kType:
-        return encoder_.unknown_variant(Ring::text<UnknownVariantItem>(header));
+        return encoder_.unknown_variant(Ring::text_in<UnknownVariantItem>(header));
       default:
         return;
     }

@@ -38,7 +38,7 @@ int RangeStack::pop(const Domain& domain) {
     if (top < --size_) memmove(gap, gap + popped.label_bytes, label_bytes_ - popped.label_offset);
     for (size_t at = top; at < size_; ++at) {
       entries_[at] = entries_[at + 1];
-      entries_[at].label_offset -= popped.label_bytes;
+      entries_[at].label_offset = static_cast<uint16_t>(entries_[at].label_offset - popped.label_bytes);
     }
   }
   return static_cast<int>(--depths_[domain.index]);

@@ -1,6 +1,8 @@
 """Prints the shim's costs, each beside a baseline from the same run. Usage: run.py BUILD_FOLDER"""
 
+import json
 import os
+import random
 import re
 import statistics
 import subprocess
@@ -64,6 +66,27 @@ def bytes_per_launch(**settings):
     return Path("log.bin").stat().st_size / LAUNCHES
 
 
+def peak_mib(*command, **settings):
+    child = os.posix_spawn(command[0], list(map(str, command)), environment(settings), file_actions=QUIET)
+    peak = 0
+    # Not the rusage of the child: that starts from this process's own peak.
+    while os.waitpid(child, os.WNOHANG)[0] == 0:
+        found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{child}/status").read_text())
+        peak = int(found.group(1)) if found else peak
+        time.sleep(0.002)
+    return peak / 1024
+
+
+def ms_lost_to_a_kill(delay):
+    program = subprocess.Popen([BUILD / "tests/scenario", "launches_for_ever", "1"], env=environment(SHIM))
+    time.sleep(delay)
+    killed = time.time_ns()
+    program.kill()
+    program.wait()
+    events = map(json.loads, run(BUILD / "tests/dump-events").stdout.splitlines())
+    return (killed - max(event["launched"] for event in events if event.get("timed"))) / 1e6
+
+
 def main():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"Simulated driver; {processor.group(1) if processor else os.uname().machine}, {os.cpu_count()} cores\n")
@@ -87,6 +110,12 @@ def main():
     added("A launch while recording is off", off, step_ns("launch", "free"), "no shim")
     start, plain_start = (1e6 * seconds("/bin/true", repeats=500, **settings) for settings in (SHIM, {}))
     added("Start of a process that never uses CUDA", start, plain_start, "no shim", "us")
+
+    chance = random.Random(1)
+    lost = max(ms_lost_to_a_kill(chance.uniform(0.1, 0.2)) for _ in range(30))
+    row("Timed work lost to SIGKILL, worst of 30", f"{lost:.0f} ms", "")
+    launches = [BUILD / "tests/scenario", "launches", LAUNCHES]
+    added("Peak memory in a million launches", peak_mib(*launches, **SHIM), peak_mib(*launches), "no shim", "MiB")
 
     untimed = bytes_per_launch(GSHIM_TIMING="off")
     row("Log size per timed launch", f"{bytes_per_launch():.1f} bytes", f"with timing off: {untimed:.1f} bytes")

@@ -59,3 +59,18 @@ def test_numba_cuda(lab):
     settings = {"driver": 12020, "SIM_COMPUTE_MINOR": 5, "CONDA_PREFIX": CUDA13}
     lab.run_unharmed(CUDA13 / "bin/python", HERE / "scripts/numba_kernel.py", **settings)
     assert [count for name, count in lab.assert_matches_ledger().counts().items() if "add_one" in name] == [3]
+
+
+def test_every_runtime_hook_is_a_real_runtimes_symbol():
+    def versioned_symbols(path):
+        listing = subprocess.check_output(["nm", "-D", "--defined-only", path], text=True)
+        return set(re.findall(r"(\w+)@@?(libcudart\S+)", listing))
+
+    runtimes = [("pytorch", "10.2"), ("chainer", "11.0"), ("cuda12", "12"), ("cuda13", "13")]
+    real = set().union(
+        *(versioned_symbols(ENVIRONMENTS / name / f"lib/libcudart.so.{release}") for name, release in runtimes)
+    )
+    hooks = versioned_symbols(SHIM)
+    assert {name for name, _ in hooks} <= {name for name, _ in real}
+    assert {release for _, release in hooks} == {release for _, release in real}
+    assert ("__cudaLaunchKernel", "libcudart.so.13") in hooks & real

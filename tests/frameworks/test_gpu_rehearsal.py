@@ -13,10 +13,8 @@ WORKLOAD = ROOT / "tests/gpu/workload.py"
 
 def trace_of_the_window(lab):
     """A trace in torch.profiler's format, made from the ledger, since CUPTI does not start on the simulator."""
-    stopped_at_first = (
-        f"import runpy, torch; torch.cuda.init(); torch.cuda.profiler.stop(); runpy.run_path('{WORKLOAD}')"
-    )
-    lab.run(PYTORCH, "-c", stopped_at_first, preload=(), driver=10020)
+    stop = "import torch; torch.cuda.synchronize(); torch.cuda.profiler.stop()"
+    lab.run(PYTORCH, "-c", f"{stop}; import runpy; runpy.run_path('{WORKLOAD}')", preload=(), driver=10020)
     events = []
     for row in lab.ledger().work:
         category = {"kernel": "kernel", "copy": "gpu_memcpy", "memset": "gpu_memset"}[row.kind]

@@ -9,6 +9,7 @@ from harness import SCENARIO, library
 
 @pytest.mark.threads
 @pytest.mark.parametrize("timing", ["on", "off"])
+@pytest.mark.boards
 def test_every_form_of_range_arrives(lab, timing):
     lab.scenario("nvtx_forms", GSHIM_TIMING=timing)
     assert [operation.ranges for operation in lab.events("operation")] == [

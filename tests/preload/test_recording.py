@@ -10,6 +10,7 @@ from harness import BUILD, ROOT, SCENARIO, wait_for
 PAGEABLE, PINNED, DEVICE = 1, 2, 3
 
 
+@pytest.mark.boards
 def test_operations_carry_their_details(lab):
     assert lab.run_unharmed(SCENARIO, "basics").stdout == "the same text\n"
     kernel, to_device, to_host, memset = lab.events("operation")
@@ -119,6 +120,7 @@ def test_no_lock_allocation_or_system_call_in_the_steady_state(lab):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.boards
 def test_random_programs_match_the_ledger(lab, seed):
     devices = 1 + seed % 3
     lab.scenario("random_program", seed, devices, SIM_DEVICES=devices, SIM_PROFILE=["x86", "v100", "free"][seed % 3])

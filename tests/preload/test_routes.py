@@ -54,6 +54,7 @@ def test_every_entry_point_in_the_headers_is_hooked_or_excused():
     ("door", "resolver"),
     [("export", ""), ("dlsym", ""), ("resolver", ""), ("old-resolver", ""), ("resolver", "indirect")],
 )
+@pytest.mark.boards
 def test_each_call_gives_one_record_through_each_door(lab, door, resolver, mode):
     ran = lab.run_unharmed(SCENARIO, "every_route", door, mode, SIM_DEVICES=2, SIM_RESOLVER=resolver)
     expected = [line.split("\t") for line in ran.stdout.splitlines()]
@@ -91,11 +92,13 @@ def test_an_unknown_newer_variant_passes_and_is_reported(lab, door, resolver):
 
 
 @pytest.mark.parametrize("resolver", ["", "indirect"])
+@pytest.mark.boards
 def test_the_resolver_answers_as_without_the_shim(lab, resolver):
     assert "untouched" in lab.run_unharmed(SCENARIO, "resolver_answers", SIM_RESOLVER=resolver).stdout
 
 
 @pytest.mark.parametrize("driver", [10020, 13020])
+@pytest.mark.boards
 def test_dlsym_and_dlerror_answer_as_without_the_shim(lab, driver):
     stdout = lab.run_unharmed(SCENARIO, "lookup_errors", driver=driver).stdout
     assert "cuLaunchKernel: found 1, error 0" in stdout
@@ -107,6 +110,7 @@ def test_a_probe_for_cuda_fails_where_there_is_none(lab):
     assert lab.run_unharmed("python3", "-c", probe, driver=None).stdout == "[False, False]\n"
 
 
+@pytest.mark.boards
 def test_lookups_keep_their_callers_scope(lab):
     ran = lab.run_unharmed(SCENARIO, "plugins", library("scoped_lookups"))
     assert ran.stdout == "next run: 0\nown run: 1\nown dependency: 1 1\n"
@@ -127,6 +131,7 @@ def test_a_reused_handle_gets_its_new_name(lab, driver, routes):
     assert [each.name for each in lab.events("operation")] == [f"{route}{at}" for at, route in enumerate(routes)]
 
 
+@pytest.mark.boards
 def test_runtime_calls_name_the_api_rows(lab):
     lab.run_unharmed(SCENARIO, "plugins", library("client_13"))
     api = lab.assert_matches_ledger().api()
@@ -212,6 +217,7 @@ def symbols(*options):
     return [line.split()[-1] for line in subprocess.check_output(["nm", "-D", *options, SHIM], text=True).splitlines()]
 
 
+@pytest.mark.glibc
 def test_the_library_exports_only_its_hooks():
     exported = set(symbols("--defined-only"))
     driver = {name + version + suffix for name, version, twin, _, _ in ROWS for suffix in ("", twin)}
@@ -227,9 +233,13 @@ def test_the_library_exports_only_its_hooks():
     }
 
 
+@pytest.mark.glibc
 def test_the_library_needs_only_public_glibc():
     needed = re.findall(r"NEEDED.*\[(.*)\]", subprocess.check_output(["readelf", "-d", SHIM], text=True))
     assert all(re.match(r"lib(c|dl|pthread|m)\.so|ld-linux", name) for name in needed), needed
     imported = symbols("--undefined-only")
     assert any(name.startswith("dlvsym@") for name in imported)
     assert not [name for name in imported if re.search(r"PRIVATE|_dl_sym|__libc_dlsym|^(sigaction|signal)@", name)]
+    if newest := os.environ.get("NEWEST_GLIBC"):  # what a build imports depends on the glibc that it was built for
+        minors = [int(found.group(1)) for name in imported if (found := re.search(r"@GLIBC_2\.(\d+)", name))]
+        assert max(minors) <= int(newest.split(".")[1])

@@ -16,9 +16,10 @@ from ledger import Ledger
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("BUILD", "build")).resolve()
-# The sanitizer targets mix builds: a sanitized shim with plain tools, or the other way round.
+# Some targets mix builds, such as a sanitized or cross-built shim with plain tools.
 TOOLS = (ROOT / os.environ.get("TOOLS_BUILD", BUILD)).resolve()
-SHIM = BUILD / "libgshim.so"
+SHIM = (ROOT / os.environ.get("SHIM", BUILD / "libgshim.so")).resolve()
+EMULATOR = os.environ.get("EMULATOR", "").split()
 SUMMARY = TOOLS / "gshim-summary"
 SCENARIO = BUILD / "tests/scenario"
 ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gshim/envs"
@@ -92,9 +93,12 @@ class Lab:
 
     def start(self, *command, options=None, **settings):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.folder}
+        environment = self.environment(**settings)
+        if EMULATOR:
+            command = [*EMULATOR, "-E", "LD_PRELOAD=" + environment.pop("LD_PRELOAD"), *command]
         process = subprocess.Popen(
             [str(part) for part in command],
-            env=self.environment(**settings),
+            env=environment,
             text=True,
             errors="surrogateescape",
             **{**streams, **(options or {})},

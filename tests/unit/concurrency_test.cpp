@@ -40,7 +40,7 @@ TEST_CASE("rings that share the pool keep every item whole and in order", "[thre
          ring = (ring + 1) % 3) {
       rings.at(ring).drain([&](const Ring::Header& header) {
         const uint64_t expected = received.at(ring)++;
-        if (Ring::item<Numbered>(header).number != expected || Ring::text<Numbered>(header) != text_of(expected))
+        if (Ring::item_in<Numbered>(header).number != expected || Ring::text_in<Numbered>(header) != text_of(expected))
           ++wrong;
       });
     }

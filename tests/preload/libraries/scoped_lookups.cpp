@@ -6,6 +6,6 @@
 extern "C" void run() {
   printf("next run: %d\n", dlsym(RTLD_NEXT, "run") != nullptr);
   printf("own run: %d\n", dlsym(RTLD_DEFAULT, "run") != nullptr);
-  printf("own dependency: %d %d\n", dlsym(RTLD_DEFAULT, "zlibVersion") != nullptr,
-         dlsym(RTLD_NEXT, "zlibVersion") != nullptr);
+  printf("own dependency: %d %d\n", dlsym(RTLD_DEFAULT, "inet_net_pton") != nullptr,
+         dlsym(RTLD_NEXT, "inet_net_pton") != nullptr);
 }

@@ -49,8 +49,8 @@ SCENARIO(resolver_answers) {
   auto* newer = function_in<CUresult(const char*, void**, int, uint64_t, int*)>(driver, "cuGetProcAddress_v2");
   auto* older = function_in<CUresult(const char*, void**, int, uint64_t)>(driver, "cuGetProcAddress");
   void* untouched = &driver;
-  for (const char* name :
-       {"", "cuLaunchKernel", "cuLaunchKernel_ptsz", "cuMemcpyHtoD_v2", "cuNothing", "cuCtxGetDevice"}) {
+  for (const char* name : {"cuGetProcAddress", "", "cuLaunchKernel", "cuLaunchKernel_ptsz", "cuMemcpyHtoD_v2",
+                           "cuNothing", "cuCtxGetDevice"}) {
     for (const int version : {0, 4000, 13000, 99000}) {
       for (const uint64_t flags : {0, 2}) {
         std::array<void*, 3> answers = {untouched, untouched, untouched};

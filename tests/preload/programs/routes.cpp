@@ -164,7 +164,8 @@ void batches(Door& door, CUstream stream, const Memory& m) {
   door.call("cuMemcpy3DBatchAsync_v2", "_ptsz", 13000, "DtoA", 48, two, &copies, 0, stream);
   door.call("cuMemcpy3DWithAttributesAsync", "_ptsz", 13020, "DtoA", 24, &copy, 0, stream);
 
-  const CUmemLocation location{CU_MEM_LOCATION_TYPE_DEVICE, {0}};
+  CUmemLocation location{};
+  location.type = CU_MEM_LOCATION_TYPE_DEVICE;
   door.call("cuMemPrefetchAsync", "_ptsz", 8000, "prefetch", 70, m.managed, size_t{70}, 0, stream);
   door.call("cuMemPrefetchAsync_v2", "_ptsz", 12020, "prefetch", 71, m.managed, size_t{71}, location, 0, stream);
   for (const char* name : {"cuMemPrefetchBatchAsync", "cuMemDiscardAndPrefetchBatchAsync"}) {

@@ -1,0 +1,45 @@
+"""The other tests prove something only if the simulated driver catches mistakes."""
+
+import signal
+import subprocess
+
+import pytest
+
+from harness import BUILD
+
+
+@pytest.mark.parametrize(
+    ("mistake", "answer"),
+    [
+        ("pending event", 600),
+        ("event of another context", 400),
+        ("elapsed time without a context", 201),
+        ("query during a capture", 901),
+        ("relaxed query during a capture", 0),
+        ("query of a captured event", 907),
+        ("unknown private table", 801),
+    ],
+)
+def test_a_broken_rule_is_an_error(lab, mistake, answer):
+    assert lab.scenario("mistake", mistake, preload=(), SIM_DEVICES=2).stdout == f"{answer}\n"
+
+
+@pytest.mark.parametrize("mistake", ["event after a reset", "call in a host callback"])
+def test_undefined_behaviour_aborts(lab, mistake):
+    assert "undefined behaviour" in lab.scenario("mistake", mistake, preload=(), status=-signal.SIGABRT).stderr
+
+
+@pytest.mark.parametrize(
+    ("driver", "present", "absent"),
+    [
+        (10020, "cuLaunchKernel", "cuGetProcAddress"),
+        (11080, "cuLaunchKernelEx", "cuGetProcAddress_v2"),
+        (12020, "cuLibraryGetKernel", "cuFuncGetName"),
+    ],
+)
+def test_each_version_has_only_its_own_calls(driver, present, absent):
+    exports = subprocess.check_output(
+        ["nm", "-D", "--defined-only", BUILD / f"sim/{driver}/libcuda.so.1"], text=True
+    ).split()
+    assert present in exports
+    assert absent not in exports
