@@ -136,11 +136,11 @@ SANITIZED = setarch -R $(MAKE) CXXFLAGS='-O1 -g'
 test-sanitizers:
 	@scripts/setup test
 	@$(MAKE) test-programs
-	@$(SANITIZED) BUILD=$(BUILD)/thread SANITIZE=thread library sims $(BUILD)/thread/tests/scenario $(BUILD)/thread/tests/unit-threads
+	+@$(SANITIZED) BUILD=$(BUILD)/thread SANITIZE=thread library sims $(BUILD)/thread/tests/scenario $(BUILD)/thread/tests/unit-threads
 	setarch -R $(BUILD)/thread/tests/unit-threads
-	TOOLS_BUILD=$(BUILD) TSAN_OPTIONS=halt_on_error=1 $(SANITIZED) BUILD=$(BUILD)/thread PYTEST_FLAGS='-m threads' run-preload
-	@$(SANITIZED) BUILD=$(BUILD)/address SANITIZE=address,undefined tools $(BUILD)/address/tests/dump-events run-unit
-	TOOLS_BUILD=$(BUILD)/address $(SANITIZED) PYTEST_FLAGS='-m reader' run-preload
+	+TOOLS_BUILD=$(BUILD) TSAN_OPTIONS=halt_on_error=1 $(SANITIZED) BUILD=$(BUILD)/thread PYTEST_FLAGS='-m threads' run-preload
+	+@$(SANITIZED) BUILD=$(BUILD)/address SANITIZE=address,undefined tools $(BUILD)/address/tests/dump-events run-unit
+	+TOOLS_BUILD=$(BUILD)/address $(SANITIZED) PYTEST_FLAGS='-m reader' run-preload
 
 # The library from a Jetson Nano's compiler on an older glibc, and then for aarch64 under emulation.
 OLD_COMPILER := $(CACHE)/envs/gcc7/bin/x86_64-conda-linux-gnu-g++
