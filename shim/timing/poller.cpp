@@ -17,6 +17,7 @@ namespace {
 
 constexpr uint64_t kBusyPeriod = 4 * kMillisecond;
 constexpr uint64_t kIdlePeriod = 16 * kMillisecond;
+constexpr size_t kBacklog = 2048;  // in one pass; a rest would then risk emptying the pool
 
 Doorbell g_doorbell;
 std::atomic<bool> g_running{false};
@@ -101,8 +102,9 @@ void poll_for_ever() {
   std::map<Context*, ContextPoll> polls;
   for (;;) {
     const uint64_t pass = ++g_passes_begun;
-    const uint32_t submitted = g_submitted_tickets.take_all(g_ticket_links.data());
-    IndexStack::walk(g_ticket_links.data(), submitted, [&](uint32_t ticket) {
+    size_t submitted = 0;
+    IndexStack::walk(g_ticket_links.data(), g_submitted_tickets.take_all(g_ticket_links.data()), [&](uint32_t ticket) {
+      ++submitted;
       Context* context = g_event_pairs[ticket].context;
       polls.try_emplace(context, *context).first->second.add(ticket);
     });
@@ -114,7 +116,7 @@ void poll_for_ever() {
       entry = context.dead && context.tickets_held == 0 ? polls.erase(entry) : std::next(entry);
     }
     g_passes_done = pass;
-    g_doorbell.sleep(submitted != 0 ? kBusyPeriod : kIdlePeriod);
+    if (submitted < kBacklog) g_doorbell.sleep(submitted != 0 ? kBusyPeriod : kIdlePeriod);
   }
 }
 

@@ -87,6 +87,11 @@ def ms_lost_to_a_kill(delay):
     return (killed - max(event["launched"] for event in events if event.get("timed"))) / 1e6
 
 
+def timed_share(threads):
+    run(BUILD / "tests/scenario", "launches", LAUNCHES // threads, threads, **SHIM)
+    return int(re.search(r"([\d,]+) timed", run(BUILD / "gshim-summary").stdout).group(1).replace(",", "")) / LAUNCHES
+
+
 def main():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"Simulated driver; {processor.group(1) if processor else os.uname().machine}, {os.cpu_count()} cores\n")
@@ -116,6 +121,9 @@ def main():
     row("Timed work lost to SIGKILL, worst of 30", f"{lost:.0f} ms", "")
     launches = [BUILD / "tests/scenario", "launches", LAUNCHES]
     added("Peak memory in a million launches", peak_mib(*launches, **SHIM), peak_mib(*launches), "no shim", "MiB")
+
+    one, eight = (timed_share(threads) for threads in (1, 8))
+    row("Launches timed, eight threads flat out", f"{eight:.0%}", f"one thread: {one:.0%}")
 
     untimed = bytes_per_launch(GSHIM_TIMING="off")
     row("Log size per timed launch", f"{bytes_per_launch():.1f} bytes", f"with timing off: {untimed:.1f} bytes")

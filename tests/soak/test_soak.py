@@ -7,7 +7,9 @@ from harness import SCENARIO, wait_for
 
 
 def test_ten_million_launches_on_eight_threads_at_a_real_drivers_speed(lab):
-    lab.scenario("launches", 1_250_000, 8, SIM_PROFILE="x86")
+    # Event records do not scale over threads. A published figure for eight on an RTX 4090 is 219,000
+    # a second in all, and a timed launch takes two.
+    lab.scenario("paced_launches", 1_250_000, 8, 110_000)
     assert lab.assert_matches_ledger().quality == (10_000_000, 10_000_000, 0)
 
 
@@ -15,7 +17,6 @@ def test_flat_out_recorded_plus_lost_is_what_happened(lab):
     lab.scenario("launches", 1_250_000, 8, SIM_PROFILE="free")
     summary = lab.summary()
     assert summary.counts()["work"] + summary.quality.dropped == lab.ledger().operations() == 10_000_000
-    print(summary.quality)
 
 
 def test_200_kills_at_random_moments_leave_200_readable_logs(lab):

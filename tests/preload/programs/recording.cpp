@@ -39,6 +39,24 @@ SCENARIO(launches) {
   });
 }
 
+// paced_launches COUNT THREADS RATE: each thread launches COUNT, at RATE a second between them all.
+SCENARIO(paced_launches) {
+  constexpr long kBurst = 50;
+  use_device();
+  CUfunction kernel = kernel_named("work");
+  const int threads = std::stoi(arguments[1]);
+  const std::chrono::nanoseconds period(1'000'000'000 * kBurst * threads / std::stol(arguments[2]));
+  on_threads(threads, [&](int /*index*/) {
+    CUstream stream = new_stream();
+    auto next = std::chrono::steady_clock::now();
+    for (long left = std::stol(arguments[0]); left > 0; left -= kBurst) {
+      launch(kernel, stream, std::min(left, kBurst));
+      next = std::max(next + period, std::chrono::steady_clock::now());
+      std::this_thread::sleep_until(next);
+    }
+  });
+}
+
 SCENARIO(launches_then_pauses) {
   use_device();
   launch(kernel_named("work"), nullptr, 100);
