@@ -1,4 +1,4 @@
-// Every setting of the shim. docs/settings.md describes them.
+// Every setting of the shim. docs/recording.md describes them.
 #pragma once
 
 #include <cstdint>

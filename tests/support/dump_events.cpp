@@ -1,5 +1,6 @@
 // Prints a run's event stream as JSON lines, for tests that look at more than the summary shows.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <iostream>
 

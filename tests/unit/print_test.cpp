@@ -73,6 +73,7 @@ TEST_CASE("shortening drops what tells least first") {
   CHECK(shortened(name, 500) == name);
   CHECK(shortened(name, 80) == "vectorized_elementwise_kernel<4, clamp_min_impl, Array<char*, 2>>");
   CHECK(shortened(name, 50) == "vectorized_elementwise_kernel<clamp_min_impl>");
+  CHECK(shortened(name, 30) == "vectorized_...<clamp_min_impl>");
   CHECK(shortened("void gemm<float, 128, 2, 4, true>(float const*)", 12) == "gemm<...>");
 }
 

@@ -1,10 +1,11 @@
 #include "print/kernel_names.h"
 
 #define HAVE_DECL_BASENAME 1  // or libiberty's header declares it again
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <libiberty/demangle.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <csetjmp>
 #include <cstring>
@@ -73,44 +74,16 @@ std::string without_namespaces(std::string_view name) {
   return text;
 }
 
-bool tells_little(std::string_view word) {
-  static constexpr std::array<std::string_view, 32> kCommon = {"float",
-                                                               "double",
-                                                               "int",
-                                                               "long",
-                                                               "short",
-                                                               "char",
-                                                               "bool",
-                                                               "unsigned",
-                                                               "signed",
-                                                               "true",
-                                                               "false",
-                                                               "Half",
-                                                               "BFloat16",
-                                                               "Array",
-                                                               "array",
-                                                               "OffsetCalculator",
-                                                               "TrivialOffsetCalculator",
-                                                               "LoadWithoutCast",
-                                                               "LoadWithCast",
-                                                               "StoreWithoutCast",
-                                                               "StoreWithCast",
-                                                               "gpu_kernel_impl",
-                                                               "gpu_kernel_impl_nocast",
-                                                               "ReduceOp",
-                                                               "func_wrapper_t",
-                                                               "TensorEvaluator",
-                                                               "TensorAssignOp",
-                                                               "TensorMap",
-                                                               "Tensor",
-                                                               "MakePointer",
-                                                               "GpuDevice",
-                                                               "DSizes"};
-  return isdigit(static_cast<unsigned char>(word.front())) != 0 ||
-         std::find(kCommon.begin(), kCommon.end(), word) != kCommon.end();
+bool tells_little(const std::string& word) {
+  constexpr std::string_view kCommon =
+      " float double int long short char bool unsigned signed true false Half BFloat16 Array array"
+      " OffsetCalculator TrivialOffsetCalculator LoadWithoutCast LoadWithCast StoreWithoutCast StoreWithCast"
+      " BinaryFunctor AUnaryFunctor BUnaryFunctor gpu_kernel_impl gpu_kernel_impl_nocast ReduceOp func_wrapper_t"
+      " TensorEvaluator TensorAssignOp TensorMap Tensor MakePointer GpuDevice DSizes ";
+  return isdigit(static_cast<unsigned char>(word.front())) != 0 || kCommon.find(" " + word + " ") != std::string::npos;
 }
 
-std::string with_telling_arguments(const std::string& name) {
+std::string with_telling_arguments(const std::string& name, size_t width) {
   const size_t open = name.find('<');
   if (open == std::string::npos) return name;
   std::vector<std::string> words;
@@ -122,9 +95,13 @@ std::string with_telling_arguments(const std::string& name) {
     }
     at = std::find_if(end, name.end(), is_word_character);
   }
-  std::string text = name.substr(0, open + 1);
-  for (const std::string& word : words) text.append(word).append(&word != &words.back() ? ", " : "");
-  return text + (words.empty() ? "...>" : ">");
+  if (words.empty()) return name.substr(0, open) + "<...>";
+  const std::string arguments = fmt::format("<{}>", fmt::join(words, ", "));
+  // Many kernels share a template, so its name gives way before its arguments do.
+  constexpr size_t kShortestStem = 10;
+  const size_t stem = std::max(kShortestStem, width - std::min(width, arguments.size() + 3));
+  const bool keep_whole = open + arguments.size() <= width || open <= stem + 3;
+  return (keep_whole ? name.substr(0, open) : name.substr(0, stem) + "...") + arguments;
 }
 
 }  // namespace
@@ -138,7 +115,7 @@ std::string demangled(const std::string& name) {
 std::string shortened(std::string_view name, size_t width) {
   if (name.size() <= width) return std::string(name);
   const std::string bare = without_namespaces(without_brackets(name));
-  return bare.size() <= width ? bare : with_telling_arguments(bare);
+  return bare.size() <= width ? bare : with_telling_arguments(bare, width);
 }
 
 }  // namespace gshim::print
