@@ -20,6 +20,8 @@
 namespace gshim {
 namespace {
 
+constexpr const char* kStillGoing = " belongs to a run that is still going";
+
 enum class Found { Nothing, Special, Foreign, Finished, Live };
 
 struct Occupant {
@@ -81,11 +83,11 @@ bool any_live(const std::string& head, const std::vector<std::string>& endings) 
 // Moves the run at `head` to .old, in place of the one there. Returns why it cannot, or nothing.
 std::string keep_as_old(const std::string& head, uint64_t run) {
   const std::vector<std::string> endings = endings_of_run(head, run);
-  if (any_live(head, endings)) return head + " belongs to a run that is still going";
+  if (any_live(head, endings)) return head + kStillGoing;
   const std::string old = head + ".old";
   const Occupant oldest = inspect(old);
   const auto old_endings = oldest.is_log() ? endings_of_run(old, oldest.run_id) : std::vector<std::string>();
-  if (any_live(old, old_endings)) return old + " belongs to a run that is still going";
+  if (any_live(old, old_endings)) return old + kStillGoing;
   for (const std::string& ending : endings) {
     const Occupant occupant = inspect(old + ending);
     if (occupant.found != Found::Nothing && occupant.found != Found::Finished) {
@@ -141,7 +143,14 @@ ClaimedLog claim_in_locked_folder(const std::string& wanted, uint64_t run_id, st
   if (!already_aside && occupant.found != Found::Nothing && !occupant.is_of(run_id)) {
     log.problem = occupant.is_log() ? keep_as_old(wanted, occupant.run_id) : wanted + " is not a gshim log";
   }
-  log.run_path = already_aside || !log.problem.empty() ? aside : wanted;
+  if (!already_aside && log.problem.empty()) {
+    log.path = log.run_path = wanted;
+    log.descriptor = create(wanted, header);
+    if (log.descriptor >= 0) return log;
+    // Where folders cannot be locked, another run may have taken the name just now.
+    if (errno == EEXIST && !inspect(wanted).is_of(run_id)) log.problem = wanted + kStillGoing;
+  }
+  if (already_aside || !log.problem.empty()) log.run_path = aside;
   create_in_run(log, header);
   return log;
 }

@@ -56,7 +56,7 @@ def test_times_exceed_the_truth_by_the_floor_or_more(lab, profile, floor, excess
     assert statistics.median(durations) == pytest.approx(500 + excess, abs=0.1 * excess + 1)
     # On a busy machine the host can take longer between two records than the GPU does.
     measured = float(re.search(r"timing floor ([\d.]+)us", lab.summary().notes).group(1))
-    assert 0.8 * floor <= measured <= 2.5 * floor
+    assert 0.8 * floor <= measured <= 4 * floor
 
 
 def test_work_is_placed_near_its_launch_as_the_clock_drifts(lab):

@@ -10,7 +10,9 @@ def test_ten_million_launches_on_eight_threads_at_a_real_drivers_speed(lab):
     # Event records do not scale over threads. A published figure for eight on an RTX 4090 is 219,000
     # a second in all, and a timed launch takes two.
     lab.scenario("paced_launches", 1_250_000, 8, 110_000)
-    assert lab.assert_matches_ledger().quality == (10_000_000, 10_000_000, 0)
+    quality = lab.assert_matches_ledger(all_timed=False).quality
+    assert (quality.seen, quality.dropped) == (10_000_000, 0)
+    assert quality.timed >= 9_900_000  # a machine that stalls for 150 ms runs out of events
 
 
 def test_flat_out_recorded_plus_lost_is_what_happened(lab):

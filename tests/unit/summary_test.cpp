@@ -64,7 +64,7 @@ TEST_CASE("the whole summary, as text") {
  GPU activities:  100.00%  4.5010us         2  2.2500us  2.0000us  2.5010us  foo(float*, int)
       API calls:  100.00%       2ns         2       1ns       1ns       1ns  cuLaunchKernel
 
-==42== Quality: 4 operations seen, 4 timed, 0 dropped; timing floor 1.5000us (each time is too long by that or more)
+==42== Quality: 4 operations seen, 4 timed, 0 dropped; timing floor 1.5000us (not subtracted)
 )");
 }
 

@@ -129,7 +129,7 @@ std::string floor_text(const Summary& summary) {
   }
   if (floors.empty()) return "timing floor not measured";
   const std::string lowest = floors.size() > 1 ? time_text(*floors.begin()) + " to " : "";
-  return fmt::format("timing floor {}{} (each time is too long by that or more)", lowest, time_text(*floors.rbegin()));
+  return fmt::format("timing floor {}{} (not subtracted)", lowest, time_text(*floors.rbegin()));
 }
 
 std::string quality_line(const Summary& summary) {
