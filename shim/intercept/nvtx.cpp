@@ -5,7 +5,6 @@
 #include <array>
 #include <initializer_list>
 #include <string_view>
-#include <type_traits>
 
 #include "intercept/ranges.h"
 #include "log/format.h"
@@ -26,7 +25,7 @@ __attribute__((noinline)) auto with_text(const wchar_t* text, Use use) {
   std::array<char, format::kMaxLabelBytes + 8> utf8;  // one character over, so that a cut is counted
   size_t size = 0;
   for (; text != nullptr && *text != 0 && size <= format::kMaxLabelBytes; ++text) {
-    uint32_t code = static_cast<std::make_unsigned_t<wchar_t>>(*text);
+    auto code = static_cast<uint32_t>(*text);  // NOLINT(bugprone-signed-char-misuse): a negative one is refused below
     if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
     const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     constexpr std::array<uint32_t, 4> kLeads = {0, 0xC0, 0xE0, 0xF0};
