@@ -171,6 +171,7 @@ void random_steps(unsigned seed, int devices) {
 
 // random_program SEED DEVICES
 SCENARIO(random_program) {
+  nvtxInitialize(nullptr);  // NVTX's own start-up is a data race when several threads reach it
   use_device();
   const auto seed = static_cast<unsigned>(std::stoul(arguments[0]));
   on_threads(static_cast<int>(2 + seed % 5),
