@@ -130,9 +130,9 @@ Targets* add_caller(const void* caller) {
 
 }  // namespace
 
-void* definition_in_scope(const char* symbol, const char* release, const void* caller) {
+void* definition_in_scope(const char* symbol, const void* caller) {
   void* found = nullptr;
-  contain([&] { found = in_scope(loaded_modules(), symbol, release, caller); });
+  contain([&] { found = in_scope(loaded_modules(), symbol, nullptr, caller); });
   return found;
 }
 

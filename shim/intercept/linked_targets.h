@@ -7,8 +7,8 @@
 namespace gshim {
 
 /// Looks in the global scope and among the dependencies of the library that holds `caller`.
-/// `release` is a symbol version, or null. May leave a dlerror.
-void* definition_in_scope(const char* symbol, const char* release, const void* caller);
+/// May leave a dlerror.
+void* definition_in_scope(const char* symbol, const void* caller);
 
 /// Takes no lock after a library's first call of that stub. Null when nothing defines it.
 void* linked_target(size_t stub, const void* caller);

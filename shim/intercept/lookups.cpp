@@ -57,7 +57,7 @@ bool is_variant_of_hook(const char* symbol) {
 
 // The shim's export must not make a probe succeed that would have failed without it.
 void* export_if_defined(void* stub, const char* symbol, const void* caller) {
-  if (definition_in_scope(symbol, nullptr, caller) == nullptr) return libc_dlsym()(RTLD_NEXT, symbol);
+  if (definition_in_scope(symbol, caller) == nullptr) return libc_dlsym()(RTLD_NEXT, symbol);
   forget_dlerror();
   return stub;
 }

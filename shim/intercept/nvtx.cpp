@@ -25,7 +25,7 @@ __attribute__((noinline)) auto with_text(const wchar_t* text, Use use) {
   std::array<char, format::kMaxLabelBytes + 8> utf8;  // one character over, so that a cut is counted
   size_t size = 0;
   for (; text != nullptr && *text != 0 && size <= format::kMaxLabelBytes; ++text) {
-    auto code = static_cast<uint32_t>(*text);  // NOLINT(bugprone-signed-char-misuse): a negative one is refused below
+    auto code = static_cast<uint32_t>(*text);  // NOLINT(bugprone-signed-char-misuse): a negative one is replaced below
     if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
     const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     constexpr std::array<uint32_t, 4> kLeads = {0, 0xC0, 0xE0, 0xF0};

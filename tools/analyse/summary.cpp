@@ -13,11 +13,7 @@ void SummaryBuilder::on_operation(const Operation& operation) {
   const events::Name row = work.graph != nullptr ? graphs_.add_replay(*work.graph) : work.name;
   activity_.add_operation(operation, row);
   ranges_.add_operation(operation, row);
-  if (work.bytes > 0) {
-    Traffic& traffic = traffic_[row];
-    ++traffic.operations;
-    traffic.bytes += work.bytes;
-  }
+  if (work.bytes > 0) bytes_by_row_[row] += work.bytes;
   if (work.device != nullptr) add_to_device(operation);
   add_to_quality(operation);
 }
@@ -82,7 +78,7 @@ Summary SummaryBuilder::finish(size_t max_range_blocks, size_t max_range_rows) {
     const auto order = [](const events::Device& device) { return std::tie(device.host, device.ordinal, device.uuid); };
     return order(*left.device) < order(*right.device);
   });
-  for (const auto& [row, traffic] : traffic_) summary.traffic[*row] = traffic;
+  for (const auto& [row, bytes] : bytes_by_row_) summary.bytes_by_row[*row] = bytes;
   return summary;
 }
 

@@ -23,11 +23,6 @@ struct DeviceUse {
   uint64_t busy_ns = 0;
 };
 
-struct Traffic {
-  uint64_t operations = 0;
-  uint64_t bytes = 0;
-};
-
 struct Quality {
   static constexpr size_t kMaxListed = 10;
   static constexpr size_t kReasons = static_cast<size_t>(events::Untimed::Damaged) + 1;
@@ -47,7 +42,7 @@ struct Summary {
   uint64_t wall_ns;
   uint64_t recorded_ns;
   std::vector<DeviceUse> devices;
-  std::map<std::string, Traffic> traffic;  // by row
+  std::map<std::string, uint64_t> bytes_by_row;
   Table activity;
   Table graph_kernels;
   RangeReport ranges;
@@ -80,7 +75,7 @@ class SummaryBuilder final : public events::Sink {
   GraphRows graphs_;
   RangeSummary ranges_;
   std::map<const events::Device*, DeviceTotals> devices_;
-  std::map<events::Name, Traffic> traffic_;
+  std::map<events::Name, uint64_t> bytes_by_row_;
   Quality quality_;
   events::Time watermark_ = 0;
 };

@@ -81,7 +81,7 @@ std::vector<std::string> head_lines(const Summary& summary, const Style& style) 
   }
   for (const analyse::DeviceUse& use : summary.devices) lines.push_back(device_line(summary, use));
   std::vector<std::string> moved;
-  for (const auto& [row, traffic] : summary.traffic) moved.push_back(last_word(row) + " " + grouped(traffic.bytes));
+  for (const auto& [row, bytes] : summary.bytes_by_row) moved.push_back(last_word(row) + " " + grouped(bytes));
   if (!moved.empty()) lines.push_back(fmt::format("Bytes: {}", fmt::join(moved, "; ")));
   return lines;
 }
