@@ -43,7 +43,7 @@ $(BUILD)/obj/%.o: %.S
 
 SHIM_OBJECTS := $(call objects,$(wildcard shim/*/*.cpp shim/*/*.S))
 $(SHIM_OBJECTS): FLAGS = -Ishim $(CUDA_FLAGS) -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections
-$(SHIM_OBJECTS): | need-cuda-headers
+$(filter-out %/settings.o %/name_pattern.o,$(SHIM_OBJECTS)): | need-cuda-headers
 # Sanitizers call dlsym before they are ready.
 $(call objects,shim/base/loader.cpp shim/intercept/dlsym_route.cpp): SANITIZER =
 
@@ -61,23 +61,30 @@ need-cuda-headers:
 
 # The tools
 
-TOOL_OBJECTS := $(call objects,$(wildcard tools/read/*.cpp tools/analyse/*.cpp tools/print/*.cpp))
+TOOL_OBJECTS := $(call objects,$(wildcard tools/read/*.cpp tools/analyse/*.cpp tools/print/*.cpp tools/export/*.cpp))
 CLI_OBJECTS := $(call objects,$(wildcard tools/cli/*.cpp))
-TOOL_LIBRARIES := -lz -liberty
+# `gshim run` checks settings and names with the shim's own code.
+SETTINGS_OBJECTS := $(call objects,shim/base/settings.cpp shim/base/name_pattern.cpp)
+# PORTABLE=1 leaves only glibc and zlib to be found at run time, for another machine. It compiles more slowly.
+ifdef PORTABLE
 TOOL_FLAGS := -Itools -Ishim -DFMT_HEADER_ONLY
+TOOL_LIBRARIES := -static-libstdc++ -static-libgcc -l:libsqlite3.a -lz -liberty -ldl
+else
+TOOL_FLAGS := -Itools -Ishim
+TOOL_LIBRARIES := -lfmt -lsqlite3 -lz -liberty -ldl
+endif
 $(TOOL_OBJECTS) $(CLI_OBJECTS): FLAGS = $(TOOL_FLAGS)
 $(TOOL_OBJECTS) $(CLI_OBJECTS): | need-libraries
 
 need-libraries:
-	@printf '#include <%s>\n' CLI/Version.hpp fmt/core.h zlib.h libiberty/demangle.h | \
-	  $(CXX) $(CPPFLAGS) -E -x c++ - >/dev/null || { echo 'gshim: the tools need CLI11, {fmt}, zlib and' \
-	  'libiberty. Run scripts/setup, or `make library` for the library alone.' >&2; exit 1; }
+	@printf '#include <%s>\n' CLI/Version.hpp fmt/core.h zlib.h libiberty/demangle.h sqlite3.h rapidjson/reader.h | \
+	  $(CXX) $(CPPFLAGS) -E -x c++ - >/dev/null || { echo 'gshim: the tools need CLI11, {fmt}, zlib,' \
+	  'libiberty, SQLite and RapidJSON. Run scripts/setup, or `make library` for the library alone.' >&2; exit 1; }
 
-# Only glibc and zlib are linked dynamically, so that the tools can be carried to another machine.
 tools: $(BUILD)/gshim $(BUILD)/gshim-summary
-$(BUILD)/gshim: $(CLI_OBJECTS) $(TOOL_OBJECTS)
+$(BUILD)/gshim: $(CLI_OBJECTS) $(TOOL_OBJECTS) $(SETTINGS_OBJECTS)
 	@echo '  LINK $@'
-	@$(LINK) -o $@ $^ -static-libstdc++ -static-libgcc -Wl,--gc-sections $(TOOL_LIBRARIES)
+	@$(LINK) -o $@ $^ -Wl,--gc-sections $(TOOL_LIBRARIES)
 
 $(BUILD)/gshim-summary: | $(BUILD)/gshim
 	@ln -sf gshim $@

@@ -27,7 +27,7 @@ WITH_DRIVER = $(SIM) -ldl -Wl,-z,lazy
 SCENARIO_OBJECTS := $(call objects,$(wildcard tests/preload/programs/*.cpp))
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.cpp))
 CLIENT_OBJECTS := $(call objects,tests/demo/demo.cpp tests/preload/steady_state.cpp $(wildcard tests/bench/*.cpp))
-READER_OBJECTS := $(call objects,tests/support/dump_events.cpp tests/fuzz/log_reader.cpp)
+READER_OBJECTS := $(call objects,tests/support/dump_events.cpp tests/fuzz/readers.cpp)
 $(SCENARIO_OBJECTS) $(CLIENT_OBJECTS): FLAGS = $(TEST_FLAGS)
 $(UNIT_OBJECTS) $(READER_OBJECTS): FLAGS = $(TEST_FLAGS) $(TOOL_FLAGS) -O0
 
@@ -51,9 +51,9 @@ $(T)/dump-events: $(call objects,tests/support/dump_events.cpp) $(TOOL_OBJECTS)
 	$(call link_program,$(TOOL_LIBRARIES))
 
 # The parts of the shim that work without a driver or a session.
-UNIT_SHIM_OBJECTS := $(call objects,$(addprefix shim/,base/background.cpp base/settings.cpp origin/range_stack.cpp \
+UNIT_SHIM_OBJECTS := $(call objects,$(addprefix shim/,base/background.cpp origin/range_stack.cpp \
   $(addprefix log/,encoder.cpp label_numbers.cpp log_file.cpp log_names.cpp ring.cpp wire.cpp)))
-$(T)/unit: $(UNIT_OBJECTS) $(UNIT_SHIM_OBJECTS) $(TOOL_OBJECTS)
+$(T)/unit: $(UNIT_OBJECTS) $(UNIT_SHIM_OBJECTS) $(SETTINGS_OBJECTS) $(TOOL_OBJECTS)
 	$(call link_program,$(TOOL_LIBRARIES) $(shell pkg-config --libs catch2 2>/dev/null))
 
 $(T)/unit-threads: $(call objects,tests/unit/main.cpp tests/unit/concurrency_test.cpp shim/log/ring.cpp)
@@ -128,8 +128,11 @@ test-frameworks:
 RECORDINGS ?= ../shared/recordings
 test-recordings:
 	@test -d '$(RECORDINGS)' || { echo 'gshim: set RECORDINGS to the folder of recordings' >&2; exit 1; }
+	@scripts/conda-environments nvprof pytorch
 	@scripts/setup test
+	@$(MAKE) test-programs
 	@RECORDINGS='$(RECORDINGS)' $(MAKE) UNIT_FLAGS='[recordings]' run-unit
+	RECORDINGS='$(RECORDINGS)' $(PYTEST) tests/recordings
 
 # setarch: these sanitizers cannot start under the wide address randomisation of newer kernels.
 SANITIZED = setarch -R $(MAKE) CXXFLAGS='-O1 -g'
@@ -162,13 +165,13 @@ test-soak:
 	$(PYTEST) tests/soak
 
 FUZZ_SECONDS ?= 30
-$(T)/fuzz-log-reader: $(call objects,tests/fuzz/log_reader.cpp) $(TOOL_OBJECTS)
+$(T)/fuzz-readers: $(call objects,tests/fuzz/readers.cpp) $(TOOL_OBJECTS)
 	$(call link_program,-fsanitize=fuzzer $(TOOL_LIBRARIES))
 fuzz:
 	@scripts/setup fuzz
 	@$(MAKE) test-programs
 	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++ CXXFLAGS='-O1 -gdwarf-4' SANITIZE=fuzzer-no-link,address,undefined \
-	  $(BUILD)/fuzz/tests/fuzz-log-reader
+	  $(BUILD)/fuzz/tests/fuzz-readers
 	tests/fuzz/run $(BUILD) $(FUZZ_SECONDS)
 
 bench:
@@ -176,14 +179,15 @@ bench:
 	@$(MAKE) library tools $(addprefix $(T)/,bench-launches scenario dump-events)
 	@python3 -B tests/bench/run.py $(BUILD)
 
+GPU_BUILD := $(BUILD)/gpu
 gpu-binaries:
 	@scripts/setup build
-	@$(MAKE) library tools $(T)/demo
+	@$(MAKE) BUILD=$(GPU_BUILD) PORTABLE=1 CXXFLAGS=-O2 library tools $(GPU_BUILD)/tests/demo
 
 # Builds and installs nothing: the GPU machine may have no network and no compiler.
 GPU_PYTHON ?= python3
 test-gpu:
-	@$(GPU_PYTHON) -B tests/gpu/run.py $(BUILD)
+	@$(GPU_PYTHON) -B tests/gpu/run.py $(GPU_BUILD)
 
 lint:
 	@scripts/setup lint

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cctype>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
@@ -45,38 +46,77 @@ bool parse_output(const char* value, Settings& settings) {
   return true;
 }
 
-struct Declaration {
-  std::string_view name;
-  bool (*parse)(const char* value, Settings& settings);
-  const char* advice;
-};
+template <uint64_t Settings::*Field, bool MayBeZero>
+bool parse_time(const char* value, Settings& settings) {
+  const std::optional<uint64_t> time = parse_nanoseconds(value);
+  if (!time || (*time == 0 && !MayBeZero)) return false;
+  settings.*Field = *time;
+  return true;
+}
 
-constexpr std::array<Declaration, 5> kDeclarations = {{
-    {kOutputVariable, parse_output, ""},
-    {"GSHIM_MAX_SIZE", parse_size, "is not a size of 1M or more, such as 500M or 2G; using 1G"},
-    {"GSHIM_FROM_START", parse_switch<&Settings::from_start>, "is neither on nor off; using on"},
-    {"GSHIM_TIMING", parse_switch<&Settings::timing>, "is neither on nor off; using on"},
-    {"GSHIM_QUIET", parse_switch<&Settings::quiet>, "is neither on nor off; using off"},
-}};
+// Takes a number off the front of `text`. Not strtod, which follows the program's locale.
+std::optional<double> take_decimal(std::string_view& text) {
+  std::optional<double> digits;
+  double scale = 1;
+  for (bool fraction = false; !text.empty(); text.remove_prefix(1)) {
+    if (text.front() == '.' && !fraction) {
+      fraction = true;
+    } else if (text.front() >= '0' && text.front() <= '9') {
+      digits = digits.value_or(0) * 10 + (text.front() - '0');
+      if (fraction) scale *= 10;
+    } else {
+      break;
+    }
+  }
+  if (digits) *digits /= scale;
+  return digits;
+}
 
 void apply(const char* assignment, Settings& settings) {
   const char* equals = strchr(assignment, '=');
   if (equals == nullptr || equals[1] == '\0') return;
   const std::string_view name(assignment, static_cast<size_t>(equals - assignment));
-  if (name == kRunVariable) return;
+  if (name == kRunVariable || name == kRunStartVariable || name == kRunListVariable) return;
   std::string known;
-  for (const Declaration& declaration : kDeclarations) {
-    known.append(" ").append(declaration.name);
-    if (declaration.name != name) continue;
-    if (!declaration.parse(equals + 1, settings)) {
-      settings.complaints.push_back(std::string(assignment) + " " + declaration.advice);
+  for (const SettingDeclaration& setting : kSettings) {
+    known.append(" ").append(setting.variable);
+    if (setting.variable != name) continue;
+    if (!setting.parse(equals + 1, settings)) {
+      settings.complaints.push_back(std::string(assignment) + " " + setting.fault + "; " + setting.fallback);
     }
     return;
   }
   settings.complaints.push_back(std::string(name) + " is not a setting and is ignored; the settings are" + known);
 }
 
+constexpr const char* kNoSwitch = "is neither on nor off";
+
 }  // namespace
+
+const std::array<SettingDeclaration, 7> kSettings = {{
+    {kOutputVariable, parse_output, "", "", nullptr, "", ""},
+    {"GSHIM_MAX_SIZE", parse_size, "is not a size of 1M or more, such as 500M or 2G", "using 1G", "--max-size", "SIZE",
+     "Cap each process's log, by dropping its oldest part (1G)"},
+    {"GSHIM_FROM_START", parse_switch<&Settings::from_start>, kNoSwitch, "using on", "--profile-from-start", "on|off",
+     "off: wait for cudaProfilerStart or `gshim start`"},
+    {kDelayVariable, parse_time<&Settings::delay_ns, true>, "is not a time, such as 30, 1.5s or 2m", "using no delay",
+     "--delay", "TIME", "Begin to record this long after the command starts"},
+    {"GSHIM_DURATION", parse_time<&Settings::duration_ns, false>, "is not a time above 0, such as 30, 1.5s or 2m",
+     "using no limit", "--duration", "TIME", "End each recording window after this long; the command runs on"},
+    {"GSHIM_TIMING", parse_switch<&Settings::timing>, kNoSwitch, "using on", "--timing", "on|off",
+     "off: count GPU work, and put no events in the program's streams"},
+    {"GSHIM_QUIET", parse_switch<&Settings::quiet>, kNoSwitch, "using off", nullptr, "", ""},
+}};
+
+std::optional<uint64_t> parse_nanoseconds(std::string_view text) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {{"", 1e9},  {"ns", 1},   {"us", 1e3},   {"ms", 1e6},
+                                                            {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
+  const std::optional<double> number = take_decimal(text);
+  for (const auto& unit : kUnits) {
+    if (number && text == unit.first && *number * unit.second < 1e18) return std::llround(*number * unit.second);
+  }
+  return std::nullopt;
+}
 
 Settings parse_settings(const char* const* environment) {
   Settings settings;

@@ -30,6 +30,8 @@ void copy_parts(Call& call, CUstream stream, size_t parts, Part part) {
       work.destination = at == 0 || work.destination == transfer.to.memory ? transfer.to.memory : Memory::Unknown;
       if (std::min(transfer.from.device, transfer.to.device) >= 0 && transfer.from.device != transfer.to.device) {
         work.flags |= format::kPeer;
+        work.source_device = static_cast<uint8_t>(transfer.from.device);
+        work.destination_device = static_cast<uint8_t>(transfer.to.device);
       }
     }
     return work.bytes > 0;

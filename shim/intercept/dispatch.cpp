@@ -67,7 +67,7 @@ CUresult conclude(const Call& call) {
 }
 
 CUresult driver_call(const Hook& hook, void* target, const Words& words, ThreadState& thread) {
-  const bool recording = thread.runtime_call != nullptr ? thread.runtime_call_recorded : session::g_window_open.load();
+  const bool recording = thread.runtime_call != nullptr ? thread.runtime_call_recorded : windows::g_open.load();
   Call call(hook, target, words, thread, recording);
   thread.in_driver = true;
   observers::kByRow[hook.row](call);
@@ -77,7 +77,7 @@ CUresult driver_call(const Hook& hook, void* target, const Words& words, ThreadS
 
 CUresult runtime_call(const Hook& hook, void* target, const Words& words, ThreadState& thread) {
   if (thread.runtime_call != nullptr) return invoke(target, words);
-  Call call(hook, target, words, thread, session::g_window_open);
+  Call call(hook, target, words, thread, windows::g_open);
   thread.runtime_call = hook.name;
   thread.runtime_call_recorded = call.recording;
   call.forward();

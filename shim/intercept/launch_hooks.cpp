@@ -9,7 +9,7 @@
 namespace gshim::observers {
 namespace {
 
-void describe(WorkShape& work, CUdevice device, CUfunction function, const LaunchConfig& config, uint32_t flags) {
+void describe(WorkShape& work, CUdevice device, CUfunction function, const LaunchConfig& config, uint16_t flags) {
   const kernels::Description kernel = kernels::describe(function, device);
   work.kind = format::WorkKind::Kernel;
   work.flags |= flags;
@@ -21,15 +21,15 @@ void describe(WorkShape& work, CUdevice device, CUfunction function, const Launc
   work.dynamic_shared = config.dynamic_shared;
 }
 
-void launch(Call& call, CUfunction function, const LaunchConfig& config, uint32_t flags) {
+void launch(Call& call, CUfunction function, const LaunchConfig& config, uint16_t flags) {
   observe_work(call, config.stream, [&](WorkShape& work, CUdevice device) {
     describe(work, device, function, config, flags);
     return true;
   });
 }
 
-uint32_t flags_of(const LaunchConfig& config) {
-  uint32_t flags = 0;
+uint16_t flags_of(const LaunchConfig& config) {
+  uint16_t flags = 0;
   for (unsigned at = 0; config.attributes != nullptr && at < config.attribute_count; ++at) {
     const LaunchAttribute& attribute = config.attributes[at];
     if (attribute.value == 0) continue;

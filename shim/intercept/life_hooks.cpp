@@ -1,7 +1,7 @@
 #include "intercept/life_hooks.h"
 
 #include "base/driver.h"
-#include "intercept/session.h"
+#include "intercept/windows.h"
 #include "origin/kernels.h"
 #include "timing/teardown.h"
 
@@ -98,12 +98,12 @@ void unload(Call& call) {
 
 void start_profiler(Call& call) {
   call.needs_row = false;
-  if (call.forward()) session::set_window(true);
+  if (call.forward()) windows::set(true);
 }
 
 void stop_profiler(Call& call) {
   call.needs_row = false;
-  if (call.forward()) session::set_window(false);
+  if (call.forward()) windows::set(false);
 }
 
 }  // namespace gshim::observers

@@ -10,12 +10,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/clock.h"
 #include "base/contain.h"
 #include "base/loader.h"
 #include "base/message.h"
 #include "base/settings.h"
-#include "intercept/ranges.h"
 #include "intercept/thread_state.h"
 #include "log/run.h"
 #include "log/writer.h"
@@ -93,14 +91,9 @@ void read_settings() {
     g_phase = Phase::Off;
     return;
   }
-  g_window_open = g_settings->from_start;
+  windows::configure(*g_settings);
   g_timing = g_settings->timing;
   g_phase = Phase::Waiting;
-}
-
-void restate_open_ranges() {
-  ++g_restate_generation;
-  ranges::log_waiting_starts();
 }
 
 [[noreturn]] void exit_at_once(int status) {
@@ -120,7 +113,7 @@ void configure() {
 void start() {
   Phase waiting = Phase::Waiting;
   if (!g_phase.compare_exchange_strong(waiting, Phase::Running)) return;
-  if (!start_writer(*g_settings)) {
+  if (!start_writer(*g_settings, windows::keeper())) {
     g_phase = Phase::Off;
     say("cannot start a thread; nothing is recorded and the program runs on");
     return;
@@ -130,19 +123,13 @@ void start() {
     g_timing = false;
     say("cannot start a thread; operations are counted but not timed");
   }
-  if (g_window_open) restate_open_ranges();
+  if (windows::g_open) windows::restate_open_ranges();
 }
 
 // Handlers run in reverse order, and by the first launch the driver and runtime have registered theirs.
 void prepare_for_exit() {
   static std::atomic<bool> registered{false};
   if (!registered.load(std::memory_order_relaxed) && !registered.exchange(true)) atexit(collect_last_work);
-}
-
-void set_window(bool open) {
-  if (g_window_open.exchange(open) == open) return;
-  if (ThreadState* thread = ThreadState::current()) thread->channel.ring.push(WindowItem{open, now()});
-  if (open) restate_open_ranges();
 }
 
 }  // namespace gshim::session

@@ -1,7 +1,9 @@
-// The shim's life in one process: loading, starting, recording windows, fork and exit.
+// The shim's life in one process: loading, starting, fork and exit.
 #pragma once
 
 #include <atomic>
+
+#include "intercept/windows.h"
 
 namespace gshim::session {
 
@@ -13,7 +15,6 @@ enum class Phase {
 };
 
 inline std::atomic<Phase> g_phase{Phase::Unconfigured};
-inline std::atomic<bool> g_window_open{false};
 inline std::atomic<bool> g_timing{false};
 inline std::atomic<bool> g_exiting{false};  // the driver may shut down at any moment
 
@@ -26,11 +27,9 @@ void start();
 /// Has work in flight collected at exit, before the driver shuts down.
 void prepare_for_exit();
 
-void set_window(bool open);
-
 /// Ranges are logged only once CUDA is in use.
 inline bool records_ranges() {
-  return g_phase.load(std::memory_order_relaxed) == Phase::Running && g_window_open.load(std::memory_order_relaxed);
+  return g_phase.load(std::memory_order_relaxed) == Phase::Running && windows::g_open.load(std::memory_order_relaxed);
 }
 
 }  // namespace gshim::session

@@ -151,7 +151,8 @@ uint32_t Encoder::site_id(const WorkShape& shape) {
   put(format::Site{id, shape.kind, shape.flags, shape.untimed, string_id(shape.api),
                    string_id(text_or_empty(shape.name)), shape.context != nullptr ? shape.context->id : 0, shape.stream,
                    shape.bytes, shape.source, shape.destination, shape.graph != nullptr ? shape.graph->id : 0,
-                   shape.grid, shape.block, shape.dynamic_shared, shape.static_shared, shape.registers});
+                   shape.grid, shape.block, shape.dynamic_shared, shape.static_shared, shape.registers,
+                   shape.source_device, shape.destination_device});
   return id;
 }
 

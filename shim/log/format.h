@@ -32,7 +32,7 @@ struct FileHeader {
   uint32_t features;  // a reader must refuse bits that it does not know
   uint64_t run_id;
   uint32_t segment_bytes;
-  uint32_t process_bytes;  // length of the Process record that follows the WriteStatus
+  uint32_t process_bytes;  // length of the Process record that follows the RecordingSwitch
   uint32_t process_checksum;
   uint32_t checksum;  // of the bytes before it
 };
@@ -43,6 +43,15 @@ struct WriteStatus {
   uint32_t error;       // errno
   uint32_t checksum;
 };
+
+/// Rewritten in place by `gshim start` and `gshim stop`, and then by the shim. No report reads it.
+struct RecordingSwitch {
+  uint64_t asked;  // a number that each request changes: odd to record, even to stop, 0 before the first
+  uint64_t done;   // the last request that the shim has carried out
+};
+
+constexpr size_t kSwitchOffset = sizeof(FileHeader) + sizeof(WriteStatus);
+constexpr size_t kProcessOffset = kSwitchOffset + sizeof(RecordingSwitch);
 
 struct BlockHeader {
   uint32_t marker;
@@ -55,7 +64,7 @@ struct BlockHeader {
   uint32_t checksum;
 };
 
-static_assert(sizeof(FileHeader) == 40 && sizeof(WriteStatus) == 16 && sizeof(BlockHeader) == 40);
+static_assert(sizeof(FileHeader) == 40 && kProcessOffset == 72 && sizeof(BlockHeader) == 40);
 
 enum class WorkKind : uint8_t { Kernel, Copy, Memset, Graph, Prefetch, Decompress };
 enum class Memory : uint8_t { Unknown, Pageable, Pinned, Device, Array, Managed };
@@ -63,7 +72,7 @@ enum class Memory : uint8_t { Unknown, Pageable, Pinned, Device, Array, Managed 
 /// Why an operation has no time.
 enum class Untimed : uint8_t { No, TimingOff, NoEvents, DriverError, ContextClosing, Unfinished };
 
-enum SiteFlag : uint32_t {
+enum SiteFlag : uint16_t {
   kOwnCall = 1,  // the Work is also its API call; otherwise a call that encloses it follows
   kSynchronous = 2,
   kCooperative = 4,
@@ -167,8 +176,11 @@ struct Site {
   uint32_t dynamic_shared;
   uint32_t static_shared;
   uint32_t registers;
+  uint32_t source_device;  // with kPeer
+  uint32_t destination_device;
   GSHIM_FIELDS(18, id, kind, flags, untimed, api, name, context, stream, bytes, source, destination, graph, grid[0],
-               grid[1], grid[2], block[0], block[1], block[2], dynamic_shared, static_shared, registers)
+               grid[1], grid[2], block[0], block[1], block[2], dynamic_shared, static_shared, registers, source_device,
+               destination_device)
 };
 
 struct Context {

@@ -41,7 +41,9 @@ struct WorkShape {
   uint32_t static_shared;
   uint32_t registers;
   uint32_t stream;
-  uint32_t flags;
+  uint16_t flags;
+  uint8_t source_device;
+  uint8_t destination_device;
   format::WorkKind kind;
   format::Untimed untimed;
   format::Memory source;

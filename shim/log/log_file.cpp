@@ -20,10 +20,15 @@ std::string_view bytes_of(const Header& header) {
   return {reinterpret_cast<const char*>(&header), sizeof(header)};
 }
 
+uint64_t request_in(int file) {
+  uint64_t asked = 0;
+  return pread(file, &asked, sizeof(asked), format::kSwitchOffset) == sizeof(asked) ? asked : 0;
+}
+
 }  // namespace
 
 LogFile::LogFile(const std::string& wanted_path, uint64_t run_id, std::string_view process_record, uint64_t max_size)
-    : data_start_(sizeof(format::FileHeader) + sizeof(format::WriteStatus) + process_record.size()) {
+    : data_start_(format::kProcessOffset + process_record.size()) {
   segments_ = std::max(std::min<uint64_t>(max_size / (kMiB / 4), 16), max_size / (16 * kMiB));
   segment_bytes_ = (max_size - data_start_) / segments_;
   format::FileHeader header{format::kMagic,
@@ -36,9 +41,9 @@ LogFile::LogFile(const std::string& wanted_path, uint64_t run_id, std::string_vi
                             wire::checksum(process_record.data(), process_record.size()),
                             0};
   wire::seal(header);
-  const format::WriteStatus status{};
-  claim_ =
-      claim_log(wanted_path, run_id, std::string(bytes_of(header)).append(bytes_of(status)).append(process_record));
+  std::string start(bytes_of(header));
+  start.resize(format::kProcessOffset);
+  claim_ = claim_log(wanted_path, run_id, start.append(process_record));
   exists_ = claim_.descriptor >= 0 && fstat(claim_.descriptor, &identity_) == 0;
   if (!exists_) error_ = EBADF;
 }
@@ -59,7 +64,7 @@ bool LogFile::holds_own_file() const {
 // Daemons close every descriptor, and the number may then be given to one of their own files.
 int LogFile::reopen_if_closed() {
   if (holds_own_file()) return 0;
-  const int file = open(claim_.path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  const int file = open(claim_.path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
   if (file < 0) return errno;
   claim_.descriptor = hold_log(file);
   if (holds_own_file()) return 0;
@@ -120,6 +125,20 @@ void LogFile::next_segment() {
   segment_ = (segment_ + 1) % segments_;
   wrapped_ = wrapped_ || segment_ == 0;
   if (wrapped_) error_ = erase_segment();
+}
+
+uint64_t LogFile::request() { return exists_ && reopen_if_closed() == 0 ? request_in(claim_.descriptor) : 0; }
+
+uint64_t LogFile::request_of_run() const {
+  const int head = open(claim_.run_path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  if (head < 0) return 0;
+  const uint64_t asked = request_in(head);
+  close(head);
+  return asked;
+}
+
+void LogFile::confirm(uint64_t request) {
+  write_at(format::kSwitchOffset + offsetof(format::RecordingSwitch, done), bytes_of(request));
 }
 
 void LogFile::write_status(uint64_t operations) {

@@ -26,6 +26,11 @@ class LogFile final : public BlockSink {
   /// Notes in the header, after a failure, how many operations there were in all.
   void write_status(uint64_t operations);
 
+  /// format::RecordingSwitch: what this process was last asked, what its run was, and the answer.
+  uint64_t request();
+  uint64_t request_of_run() const;
+  void confirm(uint64_t request);
+
   const ClaimedLog& claim() const { return claim_; }
   bool exists() const { return exists_; }
   bool wrapped() const { return wrapped_; }

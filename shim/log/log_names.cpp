@@ -105,7 +105,7 @@ std::string keep_as_old(const std::string& head, uint64_t run) {
 
 // Never follows a link and never opens an existing file. Sets errno on failure.
 int create(const std::string& path, std::string_view header) {
-  const int created = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  const int created = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (created < 0) return -1;
   const int file = hold_log(created);
   errno = ENOSPC;  // what a short write means

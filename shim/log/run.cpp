@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cinttypes>
 #include <climits>
@@ -14,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/loader.h"
+#include "base/name_pattern.h"
 #include "base/settings.h"
 #include "log/format.h"
 #include "log/wire.h"
@@ -38,12 +40,6 @@ std::string read_start_of(const std::string& path, size_t bytes) {
   if (file >= 0) close(file);
   text.resize(length > 0 ? static_cast<size_t>(length) : 0);
   return text;
-}
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
 }
 
 std::string_view rank() {
@@ -85,10 +81,10 @@ uint64_t new_run_id() {
   return hash;
 }
 
-std::string absolute(std::string_view path) {
+std::string absolute_pattern(std::string_view path) {
   std::array<char, PATH_MAX> folder{};
   if (path.front() == '/' || getcwd(folder.data(), folder.size()) == nullptr) return std::string(path);
-  return std::string(folder.data()).append(folder[1] != '\0' ? "/" : "").append(path);
+  return as_pattern(folder.data()).append(folder[1] != '\0' ? "/" : "").append(path);
 }
 
 }  // namespace
@@ -108,9 +104,12 @@ void join_run() {
     export_variable(kRunVariable, text.data());
   }
   const std::string_view asked = variable(kOutputVariable);
-  const std::string output = absolute(asked.empty() ? kDefaultOutput : asked);
+  const std::string output = absolute_pattern(asked.empty() ? kDefaultOutput : asked);
   g_first_output = strdup(output.c_str());
   if (output != asked) export_variable(kOutputVariable, output.c_str());
+  if (!variable(kDelayVariable).empty() && variable(kRunStartVariable).empty()) {
+    export_variable(kRunStartVariable, std::to_string(g_start_unix).c_str());
+  }
 }
 
 void restart_process_clock() {
@@ -122,23 +121,42 @@ uint64_t run_id() { return g_run_id; }
 
 uint64_t process_start() { return g_start; }
 
-std::string output_path(const std::string& setting) {
-  std::string path = absolute(!setting.empty() ? setting : g_first_output != nullptr ? g_first_output : kDefaultOutput);
-  struct stat status {};
-  if (path.back() != '/' && lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) path += '/';
-  return path.back() == '/' ? path + kDefaultOutput : path;
+uint64_t time_since_run_start() {
+  const uint64_t exported = strtoull(variable(kRunStartVariable).data(), nullptr, 10);
+  const uint64_t time = now(CLOCK_REALTIME);
+  return time - std::min(time, exported != 0 ? exported : g_start_unix);
 }
 
-std::string process_record() {
+Surroundings read_surroundings(const std::string& output_setting) {
+  const char* fallback = g_first_output != nullptr ? g_first_output : kDefaultOutput;
+  const std::string pattern = absolute_pattern(output_setting.empty() ? fallback : output_setting);
+  Surroundings found{expand_name(pattern, static_cast<uint32_t>(getpid())), std::string(variable(kRunListVariable)),
+                     std::string(rank()), 0};
+  if (variable("CUDA_LAUNCH_BLOCKING") == "1") found.flags |= format::kLaunchBlocking;
+  if (variable("CUDA_DEVICE_MAX_CONNECTIONS") == "1") found.flags |= format::kOneConnection;
+  return found;
+}
+
+std::string log_path(std::string output) {
+  struct stat status {};
+  if (output.back() != '/' && lstat(output.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) output += '/';
+  return output.back() == '/' ? output + kDefaultOutput : output;
+}
+
+std::string process_record(const Surroundings& surroundings) {
   const std::string host = host_name();
   const std::string command = read_start_of("/proc/self/cmdline", format::kMaxLabelBytes);
-  uint32_t flags = 0;
-  if (variable("CUDA_LAUNCH_BLOCKING") == "1") flags |= format::kLaunchBlocking;
-  if (variable("CUDA_DEVICE_MAX_CONNECTIONS") == "1") flags |= format::kOneConnection;
   std::string record;
   wire::put_record(record, format::Process{static_cast<uint32_t>(getpid()), static_cast<uint32_t>(getppid()),
-                                           g_start_unix, flags, host, rank(), command});
+                                           g_start_unix, surroundings.flags, host, surroundings.rank, command});
   return record;
+}
+
+void add_to_run_list(const std::string& list, const std::string& log) {
+  const int file = open(list.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  if (file < 0) return;
+  [[maybe_unused]] const ssize_t written = write(file, log.c_str(), log.size() + 1);
+  close(file);
 }
 
 }  // namespace gshim

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/name_pattern.h"
+
 namespace gshim {
 
 /// Joins the run named in the environment or begins one, and exports it, with an absolute output
@@ -21,10 +23,26 @@ uint64_t run_id();
 /// When this process began, on the monotonic clock.
 uint64_t process_start();
 
-/// The absolute path that the run's first log takes.
-std::string output_path(const std::string& setting);
+uint64_t time_since_run_start();
+
+/// What the log needs of the environment. The program may change that at any time, so the shim's own
+/// threads never read it.
+struct Surroundings {
+  ExpandedName output;  // absolute
+  std::string run_list;
+  std::string rank;
+  uint32_t flags;  // format::ProcessFlag
+};
+
+Surroundings read_surroundings(const std::string& output_setting);
+
+/// The path that the run's first log takes, where `output` may be a folder.
+std::string log_path(std::string output);
 
 /// The encoded format::Process.
-std::string process_record();
+std::string process_record(const Surroundings& surroundings);
+
+/// Tells `gshim run` of this process's log. Each entry ends with a zero byte, and is empty if there is no log.
+void add_to_run_list(const std::string& list, const std::string& log);
 
 }  // namespace gshim

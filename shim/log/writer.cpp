@@ -2,6 +2,7 @@
 
 #include <cinttypes>
 #include <cstring>
+#include <utility>
 
 #include "base/background.h"
 #include "base/contain.h"
@@ -22,6 +23,8 @@ constexpr uint64_t kLongCall = 20 * kMillisecond;
 constexpr uint64_t kExitPatience = 3 * kSecond;
 
 const Settings* g_settings;
+const Surroundings* g_surroundings;
+WindowKeeper g_windows;
 std::atomic<LogFile*> g_file{nullptr};
 Doorbell g_doorbell;
 std::atomic<int> g_exit_status{0};
@@ -30,10 +33,12 @@ std::atomic<bool> g_finished{false};
 
 class Writer {
  public:
-  explicit Writer(LogFile& file) : file_(file), encoder_(file, process_start(), g_settings->from_start) {}
+  explicit Writer(LogFile& file) : file_(file), encoder_(file, process_start(), g_windows.open_at_start) {}
 
   void run() {
+    if (const uint64_t request = file_.exists() ? file_.request_of_run() : 0) g_windows.ask(request % 2 == 1);
     while (!g_finish_asked) {
+      follow_requests();
       const uint64_t items = collect();
       const uint64_t since_flush = now() - flushed_at_;
       if (since_flush >= (encoder_.has_unflushed() ? kFlushPeriod : kSecond)) flush();
@@ -46,6 +51,16 @@ class Writer {
   }
 
  private:
+  void follow_requests() {
+    g_windows.keep_time();
+    const uint64_t request = file_.request();
+    if (request == 0 || std::exchange(request_, request) == request) return;
+    g_windows.ask(request % 2 == 1);
+    collect();
+    flush();
+    file_.confirm(request);
+  }
+
   uint64_t collect() {
     // Taken first, so that each ticket's WorkItem is among the items drained below.
     const uint32_t settled = g_settled_tickets.take_all(g_ticket_links.data());
@@ -124,14 +139,20 @@ class Writer {
   LogFile& file_;
   Encoder encoder_;
   uint64_t flushed_at_ = 0;
+  uint64_t request_ = 0;
 };
 
 void write_log() {
   for (const std::string& complaint : g_settings->complaints) say("%s", complaint.c_str());
+  const ExpandedName& output = g_surroundings->output;
+  if (!output.problem.empty()) {
+    say("%s=%s %s; using it as it stands", kOutputVariable, output.text.c_str(), output.problem.c_str());
+  }
   // Never freed: a forked child may look at it at any time.
-  auto* file = new LogFile(output_path(g_settings->output), run_id(), process_record(), g_settings->max_size);
+  auto* file = new LogFile(log_path(output.text), run_id(), process_record(*g_surroundings), g_settings->max_size);
   g_file = file;
   const ClaimedLog& claim = file->claim();
+  add_to_run_list(g_surroundings->run_list, file->exists() ? claim.path : "");
   if (!file->exists()) {
     g_log_failed = true;
     say("%s; nothing is recorded (set %s to a writable path)", claim.problem.c_str(), kOutputVariable);
@@ -143,8 +164,10 @@ void write_log() {
 
 }  // namespace
 
-bool start_writer(const Settings& settings) {
+bool start_writer(const Settings& settings, WindowKeeper windows) {
   g_settings = &settings;
+  g_windows = windows;
+  if (!contain([&] { g_surroundings = new Surroundings(read_surroundings(settings.output)); })) return false;
   return start_background_thread("gshim-writer", [] {
     if (!contain(write_log)) {
       g_log_failed = true;

@@ -11,8 +11,15 @@ namespace gshim {
 /// Set once the log cannot be written. Operations are then only counted.
 inline std::atomic<bool> g_log_failed{false};
 
+/// The writer is the one thread that always runs, so it also switches recording.
+struct WindowKeeper {
+  bool open_at_start;
+  void (*keep_time)();     // called on every pass
+  void (*ask)(bool open);  // for `gshim start` and `gshim stop`
+};
+
 /// `settings` must live for ever.
-bool start_writer(const Settings& settings);
+bool start_writer(const Settings& settings, WindowKeeper windows);
 
 /// Ends the log and names it on standard error. The wait is bounded, and safe in a signal handler.
 void finish_log(int exit_status);

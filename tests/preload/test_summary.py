@@ -1,16 +1,12 @@
 """gshim-summary as a command: its options, its terminal output, and bad input."""
 
 import csv
-import fcntl
 import gzip
 import os
-import pty
 import re
 import struct
 import subprocess
-import termios
 import unicodedata
-from contextlib import suppress
 
 import pytest
 
@@ -23,6 +19,7 @@ ADD_DEMANGLED = (
     "void at::native::vectorized_elementwise_kernel<4, at::native::AddFunctor<float>, at::detail::Array<char*, 3> >"
     "(int, at::native::AddFunctor<float>, at::detail::Array<char*, 3>)"
 )
+UNKNOWN = "is not a gshim log, an nvprof or Nsight Systems database, or a torch.profiler trace"
 HOSTILE = [
     "\x1b]0;title\x07\x1b[2J",
     'a,"b"\r\nc',
@@ -34,20 +31,6 @@ HOSTILE = [
     "\u202egnp",
     "\x9b2J",
 ]
-
-
-def on_terminal(lab, width, *arguments):
-    controller, terminal = pty.openpty()
-    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, width, 0, 0))
-    process = subprocess.Popen([SUMMARY, *arguments], cwd=lab.folder, stdout=terminal)
-    os.close(terminal)
-    output = b""
-    with suppress(OSError):
-        while chunk := os.read(controller, 4096):
-            output += chunk
-    os.close(controller)
-    assert process.wait() == 0
-    return output.decode().replace("\r\n", "\n")
 
 
 def test_the_layout_from_head_to_quality_line(lab):
@@ -80,7 +63,7 @@ def test_piped_names_are_whole(lab):
 @pytest.mark.parametrize("width", [60, 80, 100, 120, 160])
 def test_on_a_terminal_the_table_fits_and_names_keep_their_telling_part(lab, width):
     lab.scenario("labelled", ADD, "日本語" * 40)
-    table = [line for line in on_terminal(lab, width).splitlines() if not line.startswith("==")]
+    table = [line for line in lab.on_terminal(width).splitlines() if not line.startswith("==")]
     assert all(sum(1 + (unicodedata.east_asian_width(each) == "W") for each in line) <= width for line in table)
     assert any(re.search(r"  vectorize\w*(\.\.\.|<).*Functor", line) for line in table)
 
@@ -112,7 +95,9 @@ def test_csv_with_ranges_is_still_one_table(lab):
 def test_names_stay_text_in_every_output(lab):
     lab.scenario("labelled", *HOSTILE, os.fsdecode(b"\xff\xc0\xaf"), "stuck\x1b[2J_never_ends")
     as_csv = lab.tool("--csv", "--ranges", "all")
-    for output in (lab.text("--ranges", "all"), on_terminal(lab, 200), as_csv.stdout, as_csv.stderr):
+    traces = [lab.text("--print-gpu-trace", "--print-api-trace", *more) for more in ([], ["--csv"], ["--json"])]
+    assert set(HOSTILE) <= {row["range"] for row in lab.json("--ranges", "all")["ranges"]}
+    for output in (lab.text("--ranges", "all"), lab.on_terminal(200), as_csv.stdout, as_csv.stderr, *traces):
         assert not [each for each in output if each != "\n" and unicodedata.category(each) in ("Cc", "Cf")]
     rows = list(csv.reader(as_csv.stdout.splitlines()))
     assert {len(row) for row in rows} == {12}
@@ -125,13 +110,14 @@ def test_names_stay_text_in_every_output(lab):
     [
         (None, "cannot open log.bin: No such file or directory"),
         (b"", "log.bin is empty"),
-        (b"epoch 1, loss 0.3\n", "log.bin is not a gshim log"),
-        (b"SQLite format 3\0" + bytes(100), "log.bin is not a gshim log (it is an SQLite database)"),
-        (gzip.compress(b"log"), "log.bin is not a gshim log (it is compressed with gzip)"),
+        (b"epoch 1, loss 0.3\n", f"log.bin {UNKNOWN}"),
+        (gzip.compress(b"log"), f"log.bin {UNKNOWN}"),
+        (gzip.compress(b"SQLite format 3\0"), "log.bin is compressed; unpack it with gunzip"),
+        (b"\x89GSHIM\n\1", "log.bin is a gshim log whose line ends were changed; copy it as a binary file"),
         ("folder", "log.bin is a folder"),
         ("pipe", "log.bin is not a regular file"),
     ],
-    ids=["missing", "empty", "text", "sqlite", "gzip", "folder", "pipe"],
+    ids=["missing", "empty", "text", "gzip", "packed", "line ends", "folder", "pipe"],
 )
 def test_a_file_that_is_no_log_gets_its_cause(lab, content, message):
     if content == "folder":

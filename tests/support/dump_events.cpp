@@ -4,7 +4,7 @@
 
 #include <iostream>
 
-#include "read/run_reader.h"
+#include "read/input.h"
 
 namespace {
 
@@ -59,9 +59,8 @@ class Dump final : public Sink {
 
 int main(int count, char** arguments) {
   try {
-    Run run;
     Dump dump;
-    gshim::read::read_run(count > 1 ? arguments[1] : "log.bin", {}, run, dump);
+    gshim::read::Input({count > 1 ? arguments[1] : "log.bin"}).read(dump);
     return 0;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

@@ -1,13 +1,18 @@
 """Runs programs on the simulated driver, with and without the shim, and reads what they leave."""
 
 import csv
+import fcntl
 import json
 import os
+import pty
 import re
 import shutil
+import struct
 import subprocess
+import termios
 import time
 from collections import Counter, namedtuple
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote
@@ -21,8 +26,10 @@ TOOLS = (ROOT / os.environ.get("TOOLS_BUILD", BUILD)).resolve()
 SHIM = (ROOT / os.environ.get("SHIM", BUILD / "libgshim.so")).resolve()
 EMULATOR = os.environ.get("EMULATOR", "").split()
 SUMMARY = TOOLS / "gshim-summary"
+GSHIM = TOOLS / "gshim"
 SCENARIO = BUILD / "tests/scenario"
 ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gshim/envs"
+RECORDINGS = (ROOT / os.environ.get("RECORDINGS", "../shared/recordings")).resolve()
 
 Quality = namedtuple("Quality", "seen timed dropped")
 
@@ -50,7 +57,8 @@ class Summary:
         self.notes = finished.stderr
         self.rows = [row for row in csv.DictReader(finished.stdout.splitlines()) if row["Calls"]]
         seen, timed, dropped = re.search(
-            r"Quality: ([\d,]+) operations? seen, ([\d,]+) timed.* ([\d,]+) dropped", self.notes.splitlines()[-1]
+            r"Quality: ([\d,]+) operations? (?:seen|selected), ([\d,]+) timed.* ([\d,]+) dropped",
+            self.notes.splitlines()[-1],
         ).groups()
         self.quality = Quality(number(seen), number(timed), number(dropped))
 
@@ -135,6 +143,27 @@ class Lab:
         finished = self.tool(*arguments)
         assert finished.returncode == 0, finished.stderr
         return finished.stdout
+
+    def gshim(self, *arguments, **settings):
+        """Runs gshim itself, which has the simulated driver to pass on, and no preload."""
+        return self.run(GSHIM, *arguments, **{"preload": (), **settings})
+
+    def json(self, *arguments):
+        return json.loads(self.text("--json", *arguments))
+
+    def on_terminal(self, width, *arguments, program=SUMMARY, stream="stdout"):
+        controller, terminal = pty.openpty()
+        fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, width, 0, 0))
+        streams = {"stdout": subprocess.DEVNULL, stream: terminal}
+        process = subprocess.Popen([program, *arguments], cwd=self.folder, **streams)
+        os.close(terminal)
+        output = b""
+        with suppress(OSError):
+            while chunk := os.read(controller, 4096):
+                output += chunk
+        os.close(controller)
+        assert process.wait() == 0
+        return output.decode().replace("\r\n", "\n")
 
     def summary(self, *arguments):
         return Summary(self.tool("--csv", "-u", "ns", "--demangling", "off", *arguments))

@@ -185,7 +185,7 @@ TEST_CASE("damage at any byte costs at most its block, and is reported and count
   const std::string bytes = contents_of(log.path);
   const size_t status = sizeof(format::FileHeader);
   for (size_t at = offsetof(format::FileHeader, minor_version); at < bytes.size(); ++at) {
-    if (at >= status && at < status + sizeof(format::WriteStatus)) continue;  // unused in a whole log
+    if (at >= status && at < format::kProcessOffset) continue;  // unused in a whole log
     CAPTURE(at);
     std::string damaged = bytes;
     damaged[at] ^= 0x10;

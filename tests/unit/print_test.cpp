@@ -4,12 +4,14 @@
 #include <fstream>
 #include <random>
 
+#include "analyse/demangle.h"
 #include "catch.h"
 #include "print/kernel_names.h"
 #include "print/numbers.h"
 #include "print/safe_text.h"
 
 using namespace gshim::print;
+using gshim::analyse::demangled;
 
 TEST_CASE("times have nvprof's digits") {
   CHECK(time_text(208) == "208ns");
@@ -39,6 +41,16 @@ TEST_CASE("times equal those that the real nvprof printed", "[.recordings]") {
                                  time_text(ns, Unit::Microseconds), time_text(ns, Unit::Nanoseconds)});
   }
   CHECK(rows == 661);
+}
+
+TEST_CASE("sizes have nvprof's digits") {
+  CHECK(size_text(999) == "999B");
+  CHECK(size_text(1000) == "0.9766KB");
+  CHECK(size_text(93'178'400) == "88.862MB");
+  CHECK(size_text(uint64_t{1} << 40, 8) == "1e+03GB");
+  CHECK(rate_text(12.5) == "12.5000B/s");
+  CHECK(rate_text(6.8e13, 10) == "6e+04GB/s");
+  CHECK(rate_text(2e12, 11) == "1862.6GB/s");
 }
 
 TEST_CASE("counts are grouped in threes") {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/name_pattern.h"
 #include "catch.h"
 
 namespace {
@@ -39,3 +40,30 @@ TEST_CASE("switches take the usual words") {
 }
 
 TEST_CASE("the run's id is no setting, and no mistake") { CHECK(parsed("GSHIM_RUN=12ab").complaints.empty()); }
+
+TEST_CASE("times take a unit, or are seconds") {
+  const auto [text, ns] = GENERATE(table<std::string, uint64_t>({{"30", 30'000'000'000},
+                                                                 {"1.5s", 1'500'000'000},
+                                                                 {".25ms", 250'000},
+                                                                 {"2m", 120'000'000'000},
+                                                                 {"0", 0},
+                                                                 {"7ns", 7}}));
+  CHECK(gshim::parse_nanoseconds(text) == ns);
+}
+
+TEST_CASE("a bad time keeps the default and gets a complaint") {
+  const gshim::Settings settings = parsed(std::string("GSHIM_DURATION=") +
+                                          GENERATE("0", "-1", "s", ".", "1,5", "1.2.3", "1e3", "5 s", "9999999999h"));
+  CHECK(settings.duration_ns == 0);
+  CHECK(settings.complaints.size() == 1);
+}
+
+TEST_CASE("names take nvprof's codes, once") {
+  setenv("PART", "a%p", 1);
+  CHECK(gshim::expand_name("%p.%h.%q{PART}.100%%", 42).text == "42." + gshim::host_name() + ".a%p.100%");
+  CHECK(gshim::expand_name(gshim::as_pattern("%p%%q{"), 1).text == "%p%%q{");
+  for (const char* bad : {"%", "%x", "%q", "%q{PART", "%q{NEVER_SET}"}) {
+    CHECK(gshim::expand_name(bad, 1).text == bad);
+    CHECK_FALSE(gshim::expand_name(bad, 1).problem.empty());
+  }
+}

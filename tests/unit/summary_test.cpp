@@ -1,9 +1,13 @@
+#include <fnmatch.h>
+
 #include <random>
 #include <sstream>
 
 #include "analyse/busy_time.h"
+#include "analyse/filter.h"
 #include "catch.h"
 #include "print/summary_printer.h"
+#include "read/tee.h"
 #include "test_log.h"
 
 using namespace test;
@@ -11,12 +15,17 @@ using namespace test;
 namespace {
 
 std::string printed(const Log& log, const print::Style& style) {
-  events::Run run;
-  analyse::SummaryBuilder builder(run, style.csv ? analyse::RangeDetail::None : analyse::RangeDetail::Top);
-  read::read_run(log.path, {}, run, builder);
+  read::Input input({log.path});
+  analyse::SummaryOptions options;
+  if (style.format == print::Format::Csv) options.ranges = analyse::RangeDetail::None;
+  analyse::SummaryBuilder builder(input.run, options);
+  input.read(builder);
   std::ostringstream out;
   std::ostringstream notes;
-  print::print_summary(out, notes, builder.finish(20, 20), style, false);
+  const analyse::Summary summary = builder.finish();
+  print::Report report(out, notes, summary, style);
+  print::print_summary(report);
+  report.end();
   return out.str();
 }
 
@@ -72,7 +81,7 @@ TEST_CASE("in CSV, each column's unit suits its largest GPU activity") {
   Log log;
   write_example(log);
   print::Style style;
-  style.csv = true;
+  style.format = print::Format::Csv;
   CHECK(printed(log, style) == R"csv("Type","Time(%)","Time","Calls","Avg","Min","Max","Name"
 ,%,ms,,ms,ms,ms,
 "GPU activities",99.647845,1.500000,1,1.500000,1.500000,1.500000,"[CUDA memcpy HtoD]"
@@ -117,4 +126,61 @@ TEST_CASE("PyTorch's operators are told from a program's own ranges") {
   CHECK(analyse::operator_name("AddmmBackward, stashed seq=5") == "AddmmBackward");
   CHECK(analyse::operator_name("aten::empty") == "aten::empty");
   CHECK(analyse::operator_name("epoch 1, step 2").empty());
+}
+
+TEST_CASE("medians and percentiles are exact for few values, and within 0.05% for many") {
+  const auto [size, tolerance] =
+      GENERATE(table<size_t, double>({{1, 0}, {2, 0}, {101, 0}, {5000, 0}, {60'000, 0.0005}}));
+  std::mt19937 random(size);
+  std::vector<uint64_t> values(size);
+  std::array<analyse::Distribution, 2> halves;
+  for (uint64_t& value : values) halves.at(random() % 2).add(value = 1000 + random() % 1'000'000'000);
+  halves[0].merge(halves[1]);
+  std::sort(values.begin(), values.end());
+  const auto is_near = [slack = tolerance](uint64_t got, uint64_t exact) {
+    return std::abs(static_cast<double>(got) - static_cast<double>(exact)) <= slack * static_cast<double>(exact);
+  };
+  CHECK(is_near(halves[0].median(), (values[(size - 1) / 2] + values[size / 2]) / 2));
+  CHECK(is_near(halves[0].percentile(99), values[size - 1 - size / 100]));
+}
+
+TEST_CASE("patterns match as the shell's do, with only the star special") {
+  std::mt19937 random(1);
+  const auto text_of = [&](std::string_view letters) {
+    std::string text(random() % 7, ' ');
+    for (char& letter : text) letter = letters[random() % letters.size()];
+    return text;
+  };
+  for (int round = 0; round < 5000; ++round) {
+    const std::string pattern = text_of("ab*");
+    const std::string text = text_of("ab");
+    CAPTURE(pattern, text);
+    REQUIRE(analyse::matches(pattern, text) == (fnmatch(pattern.c_str(), text.c_str(), 0) == 0));
+  }
+  CHECK_FALSE(analyse::matches("[ab]?", "ab"));
+}
+
+TEST_CASE("the end of a long log is read without its beginning, and nothing in it is missed") {
+  constexpr uint64_t kLaunches = 200'000;
+  constexpr uint64_t kPeriod = 1'000'000;
+  Log log(4 << 20);
+  for (uint64_t step = 0; step < kLaunches; ++step) {
+    log.launch(Log::kernel("work"), step * kPeriod, 100);
+    if (step % 16 == 0) log.encoder.tick(step * kPeriod);
+  }
+  log.close(kLaunches * kPeriod);
+  read::Input input({log.path});
+  CHECK(input.end() == kLaunches * kPeriod);
+  for (const uint64_t wanted : {1, 20'000, 33'333}) {
+    analyse::Selection selection;
+    selection.time.start = static_cast<events::Time>((kLaunches - wanted) * kPeriod);
+    analyse::SummaryBuilder all(input.run, {});
+    analyse::SummaryBuilder selected(input.run, {});
+    analyse::Filter filter(selection, selected);
+    read::Tee both(all, filter);
+    input.read(both, selection.time.start);
+    CHECK(selected.finish().quality.count(events::Untimed::No) == wanted);
+    CHECK(all.finish().quality.logged < kLaunches / 2);
+    CHECK(all.finish().quality.dropped == 0);
+  }
 }

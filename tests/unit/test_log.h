@@ -10,7 +10,7 @@
 #include "log/encoder.h"
 #include "log/log_file.h"
 #include "log/wire.h"
-#include "read/run_reader.h"
+#include "read/input.h"
 
 namespace test {
 
@@ -41,14 +41,15 @@ inline std::string contents_of(const std::string& path) {
 
 /// Keeps the whole event stream.
 struct Reading : events::Sink {
-  explicit Reading(const std::string& path) { read::read_run(path, {}, run, *this); }
+  explicit Reading(const std::string& path) : input({path}) { input.read(*this); }
 
   void on_call(const events::Call& call) final { calls.push_back(call); }
   void on_operation(const events::Operation& operation) final { operations.emplace(operation.id, operation); }
   void on_range(const events::Range& range) final { ranges.push_back(range); }
   const events::Process& process() const { return run.processes.front(); }
 
-  events::Run run;
+  read::Input input;
+  events::Run& run = input.run;
   std::vector<events::Call> calls;
   std::map<uint64_t, events::Operation> operations;
   std::vector<events::Range> ranges;

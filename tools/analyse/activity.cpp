@@ -1,18 +1,72 @@
 #include "analyse/activity.h"
 
 #include <algorithm>
+#include <tuple>
+
+#include "analyse/demangle.h"
 
 namespace gshim::analyse {
 namespace {
 
-const std::string& text_of(const Cell& name) {
-  const auto* symbol = std::get_if<Symbol>(&name);
-  return symbol != nullptr ? symbol->text : std::get<std::string>(name);
+struct SortKey {
+  const char* name;
+  uint64_t (*value)(const Statistics&);  // of a row with some time; the largest comes first
+  bool needs_spread = false;
+};
+
+constexpr std::array<SortKey, 9> kSortKeys = {{
+    {"time", [](const Statistics& of) { return of.total; }},
+    {"calls", [](const Statistics& of) { return of.calls; }},
+    {"avg", [](const Statistics& of) { return of.total / of.timed; }},
+    {"min", [](const Statistics& of) { return of.min; }},
+    {"max", [](const Statistics& of) { return of.max; }},
+    {"median", [](const Statistics& of) { return of.spread->median(); }, true},
+    {"p99", [](const Statistics& of) { return of.spread->percentile(99); }, true},
+    {"stddev", [](const Statistics& of) { return of.spread->deviation(); }, true},
+    {"name", [](const Statistics& /*of*/) { return uint64_t{0}; }},
+}};
+
+const SortKey& key_named(const std::string& name) {
+  return *std::find_if(kSortKeys.begin(), kSortKeys.end(), [&](const SortKey& key) { return key.name == name; });
+}
+
+std::vector<const NamedStatistics*> sorted(const std::vector<NamedStatistics>& rows, const std::string& sort) {
+  const SortKey& key = key_named(sort);
+  const bool by_name = sort == "name";
+  std::vector<std::tuple<uint64_t, uint64_t, std::string, const NamedStatistics*>> ranked;
+  for (const NamedStatistics& row : rows) {
+    const Statistics& of = *row.statistics;
+    const auto* symbol = std::get_if<Symbol>(&row.name);
+    const std::string& name = symbol != nullptr ? *symbol->name : std::get<std::string>(row.name);
+    ranked.emplace_back(~(of.timed > 0 || sort == "calls" ? key.value(of) : 0), by_name ? 0 : ~of.calls,
+                        by_name ? demangled(name) : name, &row);
+  }
+  std::sort(ranked.begin(), ranked.end());
+  std::vector<const NamedStatistics*> order;
+  order.reserve(ranked.size());
+  for (const auto& each : ranked) order.push_back(std::get<3>(each));
+  return order;
 }
 
 }  // namespace
 
-void Statistics::add(uint64_t duration) { merge({1, 1, duration, duration, duration}); }
+std::vector<std::string> sort_keys() {
+  std::vector<std::string> names;
+  names.reserve(kSortKeys.size());
+  for (const SortKey& key : kSortKeys) names.emplace_back(key.name);
+  return names;
+}
+
+bool sort_needs_spread(const std::string& key) { return key_named(key).needs_spread; }
+
+void Statistics::add(uint64_t duration) {
+  ++calls;
+  ++timed;
+  total += duration;
+  min = std::min(min, duration);
+  max = std::max(max, duration);
+  if (spread) spread->add(duration);
+}
 
 void Statistics::add(const events::Operation& operation) {
   if (operation.timed()) return add(operation.time.duration());
@@ -25,45 +79,56 @@ void Statistics::merge(const Statistics& other) {
   total += other.total;
   min = std::min(min, other.min);
   max = std::max(max, other.max);
+  if (spread && other.spread) spread->merge(*other.spread);
 }
 
-Table empty_activity_table() {
+Table empty_activity_table(const RowOptions& options) {
   using Kind = Column::Kind;
-  return {{{"Type", Kind::Section},
-           {"Time(%)", Kind::Share},
-           {"Time", Kind::Time},
-           {"Calls", Kind::Count},
-           {"Avg", Kind::Time},
-           {"Min", Kind::Time, true},
-           {"Max", Kind::Time, true},
-           {"Name", Kind::Text}},
-          {},
-          {kGpuSection, kApiSection}};
+  Table table{{{"Type", "type", Kind::Section},
+               {"Time(%)", "percent", Kind::Share, 7},
+               {"Time", "total_ns", Kind::Time},
+               {"Calls", "calls", Kind::Count},
+               {"Avg", "avg_ns", Kind::Time},
+               {"Min", "min_ns", Kind::Time, 8, 1},
+               {"Max", "max_ns", Kind::Time, 8, 1}},
+              {},
+              {kGpuSection, kApiSection}};
+  if (options.spread) {
+    table.columns.insert(
+        table.columns.end(),
+        {{"Median", "median_ns", Kind::Time}, {"P99", "p99_ns", Kind::Time}, {"StdDev", "stddev_ns", Kind::Time}});
+  }
+  table.columns.push_back({"Name", "name", Kind::Name, 4});
+  return table;
 }
 
-void add_section(Table& table, const std::string& section, std::vector<NamedStatistics> rows, size_t limit) {
-  std::sort(rows.begin(), rows.end(), [](const NamedStatistics& left, const NamedStatistics& right) {
-    if (left.statistics.total != right.statistics.total) return left.statistics.total > right.statistics.total;
-    if (left.statistics.calls != right.statistics.calls) return left.statistics.calls > right.statistics.calls;
-    return text_of(left.name) < text_of(right.name);
-  });
+void add_section(Table& table, const std::string& section, const std::vector<NamedStatistics>& rows,
+                 const RowOptions& options) {
   double sum = 0;
-  for (const NamedStatistics& row : rows) sum += static_cast<double>(row.statistics.total);
-  if (rows.size() > limit) rows.resize(limit);
-  for (auto& [name, of] : rows) {
-    if (of.timed == 0) {
-      table.rows.push_back({section, {}, {}, of.calls, {}, {}, {}, std::move(name)});
-      continue;
+  for (const NamedStatistics& row : rows) sum += static_cast<double>(row.statistics->total);
+  std::vector<const NamedStatistics*> shown = sorted(rows, options.sort);
+  shown.resize(std::min(shown.size(), options.limit));
+  table.rows_left_out += rows.size() - shown.size();
+  for (const NamedStatistics* named : shown) {
+    const Statistics& of = *named->statistics;
+    Row row = {section, {}, {}, of.calls};
+    if (of.timed > 0) {
+      const Percent share{sum > 0 ? 100 * static_cast<double>(of.total) / sum : 0};
+      row = {section,          share,           Duration{of.total}, of.calls, Duration{of.total / of.timed},
+             Duration{of.min}, Duration{of.max}};
+      if (of.spread)
+        row.insert(row.end(), {Duration{of.spread->median()}, Duration{of.spread->percentile(99)},
+                               Duration{of.spread->deviation()}});
     }
-    const Percent share{sum > 0 ? 100 * static_cast<double>(of.total) / sum : 0};
-    table.rows.push_back({section, share, Duration{of.total}, of.calls, Duration{of.total / of.timed}, Duration{of.min},
-                          Duration{of.max}, std::move(name)});
+    row.resize(table.columns.size() - 1);
+    row.push_back(named->name);
+    table.rows.push_back(std::move(row));
   }
 }
 
 void Activity::merge(const Activity& other) {
-  for (const auto& [name, statistics] : other.gpu_) gpu_[name].merge(statistics);
-  for (const auto& [name, statistics] : other.api_) api_[name].merge(statistics);
+  for (const auto& [name, statistics] : other.gpu_) row_in(gpu_, name).merge(statistics);
+  for (const auto& [name, statistics] : other.api_) row_in(api_, name).merge(statistics);
 }
 
 uint64_t Activity::gpu_time() const {
@@ -72,14 +137,14 @@ uint64_t Activity::gpu_time() const {
   return total;
 }
 
-void Activity::add_to(Table& table, size_t limit) const {
+void Activity::add_to(Table& table, const RowOptions& options) const {
   const auto listed = [](const Rows& rows) {
     std::vector<NamedStatistics> list;
-    for (const auto& [name, statistics] : rows) list.push_back({Symbol{*name}, statistics});
+    for (const auto& [name, statistics] : rows) list.push_back({Symbol{name}, &statistics});
     return list;
   };
-  add_section(table, kGpuSection, listed(gpu_), limit);
-  add_section(table, kApiSection, listed(api_), limit);
+  if (options.gpu) add_section(table, kGpuSection, listed(gpu_), options);
+  if (options.api) add_section(table, kApiSection, listed(api_), options);
 }
 
 }  // namespace gshim::analyse

@@ -39,15 +39,14 @@ Table GraphRows::kernel_table() const {
     return std::tie(*left.graph, right.nodes, *left.kernel) < std::tie(*right.graph, left.nodes, *right.kernel);
   });
   using Kind = Column::Kind;
-  Table table{{{"Graph", Kind::Section},
-               {"Replays", Kind::Count},
-               {"Nodes", Kind::Count},
-               {"Calls", Kind::Count},
-               {"Name", Kind::Text}},
-              {},
+  Table table{{{"Graph", "graph", Kind::Section},
+               {"Replays", "replays", Kind::Count},
+               {"Nodes", "nodes", Kind::Count},
+               {"Calls", "calls", Kind::Count},
+               {"Name", "name", Kind::Name, 4}},
               {}};
   for (const Line& line : lines) {
-    table.rows.push_back({*line.graph, line.replays, line.nodes, line.replays * line.nodes, Symbol{*line.kernel}});
+    table.rows.push_back({*line.graph, line.replays, line.nodes, line.replays * line.nodes, Symbol{line.kernel}});
   }
   return table;
 }

@@ -15,8 +15,8 @@ class GraphRows {
  public:
   explicit GraphRows(events::Run& run) : run_(run) {}
 
-  /// Counts a replay, and returns the name of its row.
-  events::Name add_replay(const events::Graph& graph);
+  /// The name of an operation's row. A graph's replay is counted.
+  events::Name row_of(const events::Work& work) { return work.graph != nullptr ? add_replay(*work.graph) : work.name; }
 
   /// Each graph's kernels, and how often they ran.
   Table kernel_table() const;
@@ -27,6 +27,7 @@ class GraphRows {
     uint64_t replays = 0;
   };
 
+  events::Name add_replay(const events::Graph& graph);
   events::Name name_for(const events::Graph& graph);
 
   events::Run& run_;

@@ -34,7 +34,7 @@ RangeSummary::Group* RangeSummary::group_of(const Range& range) {
     overflowed_ = true;
     return nullptr;
   }
-  return &groups_.emplace_hint(known, std::move(key), Group())->second;
+  return &groups_.emplace_hint(known, std::move(key), Group{Statistics(spread_), Activity(spread_)})->second;
 }
 
 void RangeSummary::add_operation(const events::Operation& operation, events::Name row) {
@@ -46,13 +46,14 @@ void RangeSummary::add_operation(const events::Operation& operation, events::Nam
     if (!name.empty()) {
       if (std::exchange(charged_to_operator, true)) continue;
       auto known = operators_.find(name);
-      if (known == operators_.end()) known = operators_.emplace(name, Statistics()).first;
+      if (known == operators_.end()) known = operators_.emplace(name, Statistics(spread_)).first;
       known->second.add(operation);
       continue;
     }
     Group* group = range.state == Range::State::Closed ? group_of(range) : nullptr;
     if (group == nullptr && range.state != Range::State::Open) continue;
-    Activity& activity = group != nullptr ? group->activity : in_open_ranges_[&range];
+    Activity& activity =
+        group != nullptr ? group->activity : in_open_ranges_.try_emplace(&range, spread_).first->second;
     activity.add_operation(operation, row);
     if (operation.first_of_call) activity.add_call(operation.call);
   }
@@ -72,8 +73,10 @@ void RangeSummary::add_range(const Range& range) {
   if (!waiting.empty()) group->activity.merge(waiting.mapped());
 }
 
-RangeReport RangeSummary::report(size_t max_blocks, size_t max_rows) const {
+RangeReport RangeSummary::report(RowOptions rows, size_t max_blocks, size_t max_rows) const {
   if (detail_ == RangeDetail::All) max_blocks = max_rows = SIZE_MAX;
+  RowOptions block_rows = rows;
+  block_rows.limit = std::min(rows.limit, max_rows);
   struct Ranked {
     std::pair<uint64_t, uint64_t> weight;
     const Key* key;
@@ -90,23 +93,18 @@ RangeReport RangeSummary::report(size_t max_blocks, size_t max_rows) const {
               [](const Ranked& left, const Ranked& right) { return *left.key < *right.key; });
   }
 
-  RangeReport report{detail_ != RangeDetail::None,
-                     {},
-                     groups_.size() - shown.size(),
-                     overflowed_,
-                     broken_,
-                     empty_activity_table(),
-                     operators_.size()};
+  RangeReport report{detail_ != RangeDetail::None, {}, groups_.size() - shown.size(), overflowed_, broken_,
+                     empty_activity_table(rows)};
   for (const auto& [weight, key, group] : shown) {
-    Table table = empty_activity_table();
-    add_section(table, "Range:", {{key->label, group->instances}});
-    group->activity.add_to(table, max_rows);
-    report.blocks.push_back({key->process, key->thread, *key->domain, key->label, std::move(table),
-                             group->activity.gpu_rows(), group->activity.api_rows()});
+    Table table = empty_activity_table(rows);
+    add_section(table, "Range:", {{key->label, &group->instances}}, rows);
+    group->activity.add_to(table, block_rows);
+    report.blocks.push_back({key->process, key->thread, *key->domain, key->label, std::move(table)});
   }
   std::vector<NamedStatistics> operators;
-  for (const auto& [name, statistics] : operators_) operators.push_back({name, statistics});
-  add_section(report.operators, kOperatorSection, std::move(operators), kOperatorRows);
+  for (const auto& [name, statistics] : operators_) operators.push_back({name, &statistics});
+  rows.limit = std::min(rows.limit, kOperatorRows);
+  if (rows.gpu) add_section(report.operators, kOperatorSection, operators, rows);
   report.operators.unit_sections = {kOperatorSection};
   return report;
 }

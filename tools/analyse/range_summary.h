@@ -25,8 +25,6 @@ struct RangeBlock {
   std::string domain;
   std::string label;
   Table table;
-  size_t gpu_rows;  // before any limit
-  size_t api_rows;
 };
 
 struct RangeReport {
@@ -36,7 +34,6 @@ struct RangeReport {
   bool more_left_out = false;  // there were too many labels to count
   uint64_t broken = 0;
   Table operators;
-  size_t operator_names = 0;
 };
 
 /// The name of a PyTorch operator without its numbers and shapes, or nothing for any other label.
@@ -44,13 +41,13 @@ std::string_view operator_name(std::string_view pattern);
 
 class RangeSummary {
  public:
-  explicit RangeSummary(RangeDetail detail) : detail_(detail) {}
+  RangeSummary(RangeDetail detail, bool spread) : detail_(detail), spread_(spread) {}
 
   void add_operation(const events::Operation& operation, events::Name row);
   void add_range(const events::Range& range);
 
   /// The limits hold for RangeDetail::Top.
-  RangeReport report(size_t max_blocks, size_t max_rows) const;
+  RangeReport report(RowOptions rows, size_t max_blocks, size_t max_rows) const;
 
  private:
   struct Key {
@@ -74,6 +71,7 @@ class RangeSummary {
   Group* group_of(const events::Range& range);
 
   RangeDetail detail_;
+  bool spread_;
   std::map<Key, Group> groups_;
   // A range that never closes is left out with its work, so that work waits here until it does.
   std::unordered_map<const events::Range*, Activity> in_open_ranges_;

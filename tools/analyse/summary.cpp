@@ -10,18 +10,17 @@ using format::WorkKind;
 
 void SummaryBuilder::on_operation(const Operation& operation) {
   const events::Work& work = *operation.work;
-  const events::Name row = work.graph != nullptr ? graphs_.add_replay(*work.graph) : work.name;
+  const events::Name row = graphs_.row_of(work);
   activity_.add_operation(operation, row);
   ranges_.add_operation(operation, row);
-  if (work.bytes > 0) bytes_by_row_[row] += work.bytes;
-  if (work.device != nullptr) add_to_device(operation);
+  copies_.add(operation);
+  if (work.device != nullptr) add_to_device(operation, row);
   add_to_quality(operation);
 }
 
-void SummaryBuilder::on_watermark(events::Time time) { watermark_ = time; }
-
-void SummaryBuilder::add_to_device(const Operation& operation) {
-  auto& [use, busy] = devices_[operation.work->device];
+void SummaryBuilder::add_to_device(const Operation& operation, events::Name row) {
+  auto& [use, busy, activity] = devices_.try_emplace(operation.work->device, options_.rows.spread).first->second;
+  if (options_.per_gpu) activity.add_operation(operation, row);
   if (!operation.timed()) return;
   const WorkKind kind = operation.work->kind;
   ++use.timed;
@@ -46,39 +45,58 @@ void SummaryBuilder::add_to_quality(const Operation& operation) {
   if (listed.size() > Quality::kMaxListed) listed.pop_back();
 }
 
-Summary SummaryBuilder::finish(size_t max_range_blocks, size_t max_range_rows) {
-  Summary summary{&run_,
-                  0,
-                  0,
-                  {},
-                  {},
-                  empty_activity_table(),
-                  graphs_.kernel_table(),
-                  ranges_.report(max_range_blocks, max_range_rows),
-                  quality_};
-  activity_.add_to(summary.activity);
-
-  // Time in which no process of the run was alive, as between commands in a shell, is not wall time.
+// Time in which no process of the run was alive, as between commands in a shell, is not wall time.
+void SummaryBuilder::finish_times(Summary& summary) const {
   BusyTime alive;
-  BusyTime recorded;
+  std::multimap<events::Time, events::Time> windows;
+  summary.start = run_.processes.front().start;
   for (const events::Process& process : run_.processes) {
+    summary.start = std::min(summary.start, process.start);
     alive.add({process.start, process.end});
-    for (const events::Interval& window : process.windows) recorded.add(window);
-    summary.quality.dropped += process.dropped_operations();
+    for (const events::Interval& window : process.windows) {
+      windows.emplace(std::max(window.start, options_.time.start), std::min(window.end, options_.time.end));
+    }
   }
   summary.wall_ns = alive.total();
-  summary.recorded_ns = recorded.total();
-
-  for (auto& [device, totals] : devices_) {
-    totals.use.device = device;
-    totals.use.busy_ns = totals.busy.total();
-    summary.devices.push_back(totals.use);
+  for (const auto& [start, end] : windows) {
+    if (start >= end) continue;
+    if (summary.windows.empty() || start > summary.windows.back().end) summary.windows.push_back({start, end});
+    summary.windows.back().end = std::max(summary.windows.back().end, end);
   }
-  std::sort(summary.devices.begin(), summary.devices.end(), [](const DeviceUse& left, const DeviceUse& right) {
+  for (const events::Interval& window : summary.windows) summary.recorded_ns += window.duration();
+}
+
+void SummaryBuilder::finish_devices(Summary& summary) {
+  for (const events::Device& device : run_.devices) {
+    const auto found = devices_.find(&device);
+    if (found == devices_.end()) continue;
+    auto& [use, busy, activity] = found->second;
+    use.device = &device;
+    use.busy_ns = busy.total();
+    use.activity = empty_activity_table(options_.rows);
+    activity.add_to(use.activity, options_.rows);
+    summary.devices.push_back(use);
+  }
+  std::stable_sort(summary.devices.begin(), summary.devices.end(), [](const DeviceUse& left, const DeviceUse& right) {
     const auto order = [](const events::Device& device) { return std::tie(device.host, device.ordinal, device.uuid); };
     return order(*left.device) < order(*right.device);
   });
-  for (const auto& [row, bytes] : bytes_by_row_) summary.bytes_by_row[*row] = bytes;
+}
+
+Summary SummaryBuilder::finish() {
+  Summary summary;
+  summary.run = &run_;
+  summary.options = options_;
+  finish_times(summary);
+  finish_devices(summary);
+  summary.bytes_by_row = copies_.bytes_by_name();
+  summary.activity = empty_activity_table(options_.rows);
+  activity_.add_to(summary.activity, options_.rows);
+  summary.graph_kernels = graphs_.kernel_table();
+  summary.copies = copies_.table();
+  summary.ranges = ranges_.report(options_.rows, options_.max_range_blocks, options_.max_range_rows);
+  summary.quality = quality_;
+  for (const events::Process& process : run_.processes) summary.quality.dropped += process.dropped_operations();
   return summary;
 }
 

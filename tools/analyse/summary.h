@@ -8,6 +8,7 @@
 
 #include "analyse/activity.h"
 #include "analyse/busy_time.h"
+#include "analyse/copies.h"
 #include "analyse/graph_rows.h"
 #include "analyse/range_summary.h"
 #include "read/events.h"
@@ -21,6 +22,7 @@ struct DeviceUse {
   uint64_t graph_ns = 0;
   uint64_t copy_ns = 0;  // with memsets and prefetches
   uint64_t busy_ns = 0;
+  Table activity;  // if asked for
 };
 
 struct Quality {
@@ -37,14 +39,30 @@ struct Quality {
   uint64_t count(events::Untimed reason) const { return by_reason[static_cast<size_t>(reason)]; }
 };
 
+struct SummaryOptions {
+  RowOptions rows;
+  RangeDetail ranges = RangeDetail::Top;
+  size_t max_range_blocks = 20;  // both for RangeDetail::Top
+  size_t max_range_rows = SIZE_MAX;
+  bool per_gpu = false;
+  bool graph_kernels = false;
+  bool copies = false;
+  events::Interval time{INT64_MIN, INT64_MAX};  // what a filter has let through
+  bool filtered = false;
+};
+
 struct Summary {
-  const events::Run* run;
-  uint64_t wall_ns;
-  uint64_t recorded_ns;
+  const events::Run* run = nullptr;
+  SummaryOptions options;
+  events::Time start = 0;
+  uint64_t wall_ns = 0;
+  uint64_t recorded_ns = 0;
+  std::vector<events::Interval> windows;  // in which some process recorded
   std::vector<DeviceUse> devices;
   std::map<std::string, uint64_t> bytes_by_row;
   Table activity;
   Table graph_kernels;
+  Table copies;
   RangeReport ranges;
   Quality quality;
 };
@@ -52,32 +70,42 @@ struct Summary {
 /// One pass, in memory that follows the number of names and not the number of launches.
 class SummaryBuilder final : public events::Sink {
  public:
-  SummaryBuilder(events::Run& run, RangeDetail ranges) : run_(run), graphs_(run), ranges_(ranges) {}
+  SummaryBuilder(events::Run& run, const SummaryOptions& options)
+      : run_(run),
+        options_(options),
+        activity_(options.rows.spread),
+        graphs_(run),
+        ranges_(options.ranges, options.rows.spread) {}
 
   void on_call(const events::Call& call) override { activity_.add_call(call); }
   void on_operation(const events::Operation& operation) override;
   void on_range(const events::Range& range) override { ranges_.add_range(range); }
-  void on_watermark(events::Time time) override;
+  void on_watermark(events::Time time) override { watermark_ = time; }
 
-  Summary finish(size_t max_range_blocks, size_t max_range_rows);
+  Summary finish();
 
  private:
   struct DeviceTotals {
+    explicit DeviceTotals(bool spread) : activity(spread) {}
     DeviceUse use;
     BusyTime busy;
+    Activity activity;
   };
 
-  void add_to_device(const events::Operation& operation);
+  void add_to_device(const events::Operation& operation, events::Name row);
   void add_to_quality(const events::Operation& operation);
+  void finish_times(Summary& summary) const;
+  void finish_devices(Summary& summary);
 
   events::Run& run_;
+  SummaryOptions options_;
   Activity activity_;
   GraphRows graphs_;
   RangeSummary ranges_;
+  Copies copies_;
   std::map<const events::Device*, DeviceTotals> devices_;
-  std::map<events::Name, uint64_t> bytes_by_row_;
   Quality quality_;
-  events::Time watermark_ = 0;
+  events::Time watermark_ = INT64_MIN;
 };
 
 }  // namespace gshim::analyse

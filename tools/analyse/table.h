@@ -1,10 +1,14 @@
 // A report's results as typed values. The printers decide how they look.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
+
+#include "read/events.h"
 
 namespace gshim::analyse {
 
@@ -16,34 +20,69 @@ struct Percent {
   double value;
 };
 
-/// A kernel's name as the driver has it, perhaps mangled.
-struct Symbol {
-  std::string text;
+struct Bytes {
+  uint64_t count;
 };
 
+struct Throughput {
+  double bytes_per_second;
+};
+
+/// A name as the driver has it, perhaps mangled. A trace's text also shows the rest.
+struct Symbol {
+  events::Name name;
+  events::Name launched = nullptr;  // the kernel of a call
+  uint64_t correlation = 0;
+};
+
+using Dimensions = std::array<uint32_t, 3>;
+
 /// monostate: there is no such value.
-using Cell = std::variant<std::monostate, std::string, Symbol, uint64_t, Duration, Percent>;
+using Cell =
+    std::variant<std::monostate, std::string, Symbol, uint64_t, Duration, Percent, Bytes, Throughput, Dimensions>;
+using Row = std::vector<Cell>;
 
 struct Column {
   enum class Kind {
-    Section,  // a text that groups the rows
-    Text,
+    Section,  // a text that groups the rows; only ever the first column
+    Name,     // a text of any length; the last column in text
+    Text,     // cut to the column's width
     Count,
+    Id,
     Time,
     Share,
+    Size,
+    Rate,
+    Extent,
   };
+  enum Output : uint8_t { kText = 1, kCsv = 2, kJson = 4, kData = kCsv | kJson, kAll = kText | kData };
 
   std::string title;
+  std::string key;  // in JSON
   Kind kind;
-  bool minor = false;  // a narrow terminal may leave it out
+  size_t width = 8;
+  int spare = 0;  // a narrow terminal leaves out those with 1, and then those with 2
+  uint8_t outputs = kAll;
+  std::string csv_title = "";                    // where it is another
+  std::optional<double> largest = std::nullopt;  // chooses the unit where the column has one
+
+  void note(const Cell& cell);
 };
 
 struct Table {
   std::vector<Column> columns;
-  std::vector<std::vector<Cell>> rows;
+  std::vector<Row> rows;
 
-  /// Where a column has one unit, it suits the rows of the first of these sections that has any.
-  std::vector<std::string> unit_sections;
+  /// Where a column has one unit, it suits the rows of the first of these sections that has any, or else all rows.
+  std::vector<std::string> unit_sections = {};
+  uint64_t rows_left_out = 0;
+
+  /// With `largest` filled in.
+  std::vector<Column> measured_columns() const;
 };
+
+inline Cell throughput_of(uint64_t bytes, uint64_t ns) {
+  return ns > 0 ? Cell(Throughput{static_cast<double>(bytes) * 1e9 / static_cast<double>(ns)}) : Cell();
+}
 
 }  // namespace gshim::analyse

@@ -1,10 +1,16 @@
 #pragma once
 
-#include <CLI/App.hpp>
+#include "cli/command.h"
 
 namespace gshim::cli {
 
-/// Each gives `app` its options and its action.
-void define_summary(CLI::App& app);
+/// Each gives `command` its options and its action.
+void define_run(Command& command);
+void define_summary(Command& command);
+void define_start(Command& command);
+void define_stop(Command& command);
+void define_export(Command& command);
+
+constexpr const char* kVersion = "gshim 1.0";
 
 }  // namespace gshim::cli

@@ -1,43 +1,58 @@
-#include <sys/resource.h>
+#include <fmt/core.h>
 
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <iostream>
-#include <string_view>
 
 #include "cli/commands.h"
 #include "print/safe_text.h"
 
 namespace {
 
+using namespace gshim::cli;
+
 constexpr int kFailure = 1;
 constexpr int kBadUsage = 2;
 
-// A run has a file for each process, and they are read side by side.
-void allow_many_files() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+struct Listed {
+  std::string_view name;
+  void (*define)(Command&);
+  std::string_view purpose;
+};
+
+constexpr Listed kCommands[] = {
+    {"run", define_run, "Record a command and print its summary, with nvprof's flags"},
+    {"summary", define_summary, "nvprof's tables and traces"},
+    {"start", define_start, "Switch recording on in a running program"},
+    {"stop", define_stop, "Switch it off"},
+    {"export", define_export, "Write another tool's format"},
+};
+
+void list_commands(std::ostream& out) {
+  out << "Shows what a program did on its NVIDIA GPU.\nUsage: gshim COMMAND [OPTIONS]\n\n";
+  for (const Listed& command : kCommands) out << fmt::format("  {:<10}{}\n", command.name, command.purpose);
+  out << "\nStart with: gshim run python lenet.py\nEach command has a --help.\n";
 }
 
-int run(int count, char** arguments, const std::string& program) {
-  CLI::App app("Reports on the logs that libgshim.so writes.", program);
-  if (program == "gshim-summary") {
-    gshim::cli::define_summary(app);
-  } else {
-    gshim::cli::define_summary(*app.add_subcommand("summary"));
-    app.require_subcommand(1);
+int run(const std::string& program, Command::Words words) {
+  const std::string first = words.empty() ? "" : words.front();
+  if (first == "--version" || first == "-V") {
+    std::cout << kVersion << '\n';
+    return 0;
   }
-  try {
-    app.parse(count, arguments);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kBadUsage;
+  if (program == "gshim-summary") return run_command(program, define_summary, words);
+  if (first.empty() || first == "--help" || first == "-h" || first == "help") {
+    list_commands(first.empty() ? std::cerr : std::cout);
+    return first.empty() ? kBadUsage : 0;
   }
-  if (!std::cout.flush()) throw std::runtime_error(std::string("cannot write the output: ") + strerror(errno));
-  return 0;
+  const Listed* command =
+      std::find_if(std::begin(kCommands), std::end(kCommands), [&](const Listed& each) { return each.name == first; });
+  if (command == std::end(kCommands)) {
+    throw UsageError(fmt::format("{0} is not a command; --help lists them. To profile: gshim run {0} ...", first));
+  }
+  words.erase(words.begin());
+  return run_command("gshim " + first, command->define, words);
 }
 
 }  // namespace
@@ -45,10 +60,12 @@ int run(int count, char** arguments, const std::string& program) {
 int main(int count, char** arguments) {
   const char* program = strcmp(program_invocation_short_name, "gshim-summary") == 0 ? "gshim-summary" : "gshim";
   try {
-    allow_many_files();
-    return run(count, arguments, program);
+    std::ios::sync_with_stdio(false);
+    const int status = run(program, {arguments + 1, arguments + count});
+    if (!std::cout.flush()) throw std::runtime_error(std::string("cannot write the output: ") + strerror(errno));
+    return status;
   } catch (const std::exception& error) {
     std::cerr << program << ": " << gshim::print::printable(error.what()) << '\n';
-    return kFailure;
+    return dynamic_cast<const UsageError*>(&error) != nullptr ? kBadUsage : kFailure;
   }
 }

@@ -23,6 +23,19 @@ std::string fit(double value, int width) {
   return fmt::format("{:.{}f}", std::floor(scaled + 0.5) / scale, decimals).substr(0, width);
 }
 
+std::string under_unit_row(double value) {
+  return value == 0 || (value >= 0.01 && value < 1000) ? fit(value, 8) : fmt::format("{:.2e}", value);
+}
+
+std::string with_size_suffix(double bytes, std::string_view end, size_t width) {
+  const int unit = size_unit_for(bytes);
+  const double value = std::ldexp(bytes, -10 * unit);
+  if (value < 1000) return fmt::format("{}{}{}", fit(value, unit == 0 ? 7 : 6), size_suffix(unit), end);
+  // nvprof gives up here in its narrow cells.
+  const std::string text = fmt::format("{:.1f}GB{}", value, end);
+  return text.size() < width ? text : fmt::format("{:.0e}GB{}", value, end);
+}
+
 }  // namespace
 
 Unit unit_for(uint64_t ns) {
@@ -45,12 +58,34 @@ std::string time_text(uint64_t ns) {
 
 std::string time_text(uint64_t ns, Unit unit) {
   if (unit == Unit::Nanoseconds && ns < 1000) return std::to_string(ns);
-  const double value = in_unit(ns, unit);
-  return ns == 0 || (value >= 0.01 && value < 1000) ? fit(value, 8) : fmt::format("{:.2e}", value);
+  return under_unit_row(in_unit(ns, unit));
 }
 
 std::string time_csv(uint64_t ns, Unit unit) {
   return unit == Unit::Nanoseconds && ns < 1000 ? std::to_string(ns) : fmt::format("{:.6f}", in_unit(ns, unit));
+}
+
+int size_unit_for(double bytes) {
+  int unit = 0;
+  while (unit < 3 && std::ldexp(bytes, -10 * unit) >= 1000) ++unit;
+  return unit;
+}
+
+std::string_view size_suffix(int unit) {
+  constexpr std::array<std::string_view, 4> kSuffixes = {"B", "KB", "MB", "GB"};
+  return kSuffixes.at(unit);
+}
+
+std::string size_text(uint64_t bytes, size_t width) {
+  return bytes < 1000 ? fmt::format("{}B", bytes) : with_size_suffix(static_cast<double>(bytes), "", width);
+}
+
+std::string rate_text(double bytes_per_second, size_t width) { return with_size_suffix(bytes_per_second, "/s", width); }
+
+std::string size_in_unit(double bytes, int unit, bool whole, bool csv) {
+  if (unit == 0 && whole) return fmt::format("{:.0f}", bytes);
+  const double value = std::ldexp(bytes, -10 * unit);
+  return csv ? fmt::format("{:.6f}", value) : under_unit_row(value);
 }
 
 std::string grouped(uint64_t count) {

@@ -1,4 +1,4 @@
-// Times with nvprof's digits.
+// Times and sizes with nvprof's digits.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +19,17 @@ std::string time_text(uint64_t ns);
 /// Under a unit row: 2.813000.
 std::string time_text(uint64_t ns, Unit unit);
 std::string time_csv(uint64_t ns, Unit unit);
+
+/// 0 for B, 1 for KB (1024 B), 2 for MB and 3 for GB: the smallest in which the size is under 1000.
+int size_unit_for(double bytes);
+std::string_view size_suffix(int unit);
+
+/// With its own unit, in a cell of `width`: 2.0000KB, or 10.851GB/s.
+std::string size_text(uint64_t bytes, size_t width = SIZE_MAX);
+std::string rate_text(double bytes_per_second, size_t width = SIZE_MAX);
+
+/// Under a unit row. A `whole` number of bytes has no decimals.
+std::string size_in_unit(double bytes, int unit, bool whole, bool csv);
 
 /// 1,234,567.
 std::string grouped(uint64_t count);

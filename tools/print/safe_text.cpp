@@ -55,18 +55,30 @@ void for_each_character(std::string_view text, Visit visit) {
   }
 }
 
-}  // namespace
+bool is_plain(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char byte) { return byte >= ' ' && byte <= '~'; });
+}
 
-std::string printable(std::string_view text) {
+template <class Keeps>
+std::string escaped(std::string_view text, Keeps keeps) {
+  if (is_plain(text)) return std::string(text);
   std::string safe;
   for_each_character(text, [&](char32_t code, std::string_view bytes) {
-    if (is_safe(code)) {
+    if (keeps(code)) {
       safe += bytes;
       return;
     }
     for (const char byte : bytes) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
   });
   return safe;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) { return escaped(text, is_safe); }
+
+std::string valid_utf8(std::string_view text) {
+  return escaped(text, [](char32_t code) { return code != 0 && code != 0x7F; });
 }
 
 std::string csv_quoted(std::string_view text) {
@@ -78,9 +90,20 @@ std::string csv_quoted(std::string_view text) {
 }
 
 size_t display_width(std::string_view text) {
+  if (is_plain(text)) return text.size();
   size_t width = 0;
   for_each_character(text, [&](char32_t code, std::string_view /*bytes*/) { width += width_of(code); });
   return width;
+}
+
+std::string first_columns(std::string_view text, size_t width) {
+  std::string head;
+  size_t used = 0;
+  for_each_character(text, [&](char32_t code, std::string_view bytes) {
+    used += width_of(code);
+    if (used <= width) head += bytes;
+  });
+  return head;
 }
 
 std::string fitted(std::string_view text, size_t width) {

@@ -17,7 +17,7 @@ using events::Untimed;
 using Lines = std::vector<std::string>;
 
 std::string kernel_text(events::Name name, const Style& style) {
-  return symbol_text(*name, style, style.terminal_width > 0 ? 48 : 0);
+  return style.symbol_text(name, style.terminal_width > 0 ? 48 : 0);
 }
 
 std::string at_time(const Process& process, events::Time time) {
@@ -59,8 +59,8 @@ void add_process_notes(Lines& lines, const Process& process, const Style& style)
   }
   if (process.windows.empty() && process.end > process.start) {
     lines.push_back(
-        fmt::format("Warning: process {} recorded nothing: GSHIM_FROM_START was off, and it never called "
-                    "cudaProfilerStart",
+        fmt::format("Warning: process {} recorded nothing: no cudaProfilerStart, `gshim start` or end of "
+                    "GSHIM_DELAY opened a window",
                     process.pid));
   }
 }
@@ -77,9 +77,11 @@ void add_run_notes(Lines& lines, const Summary& summary) {
       lines.push_back(
           fmt::format("{}{} {}", is_loss ? "Warning: " : "", grouped(total), format::kCounters.at(counter).meaning));
   }
-  const auto recorded = [](const Process& process) { return !process.windows.empty(); };
-  if (summary.quality.logged + summary.quality.dropped == 0 &&
-      std::any_of(processes.begin(), processes.end(), recorded)) {
+  const auto recorded = [](const Process& process) { return process.profiler.empty() && !process.windows.empty(); };
+  if (summary.options.filtered && summary.quality.logged == 0) {
+    lines.emplace_back("No GPU work passed the filters");
+  } else if (summary.quality.logged + summary.quality.dropped == 0 &&
+             std::any_of(processes.begin(), processes.end(), recorded)) {
     lines.emplace_back("No GPU work was seen. gshim cannot see a library loaded with RTLD_DEEPBIND or dlmopen");
   }
   std::set<std::string> variants;
@@ -127,6 +129,8 @@ std::string floor_text(const Summary& summary) {
   for (const analyse::DeviceUse& use : summary.devices) {
     if (use.device->floor_ns) floors.insert(*use.device->floor_ns);
   }
+  const std::string& profiler = summary.run->processes.front().profiler;
+  if (floors.empty() && !profiler.empty()) return "times are those of " + profiler;
   if (floors.empty()) return "timing floor not measured";
   const std::string lowest = floors.size() > 1 ? time_text(*floors.begin()) + " to " : "";
   return fmt::format("timing floor {}{} (not subtracted)", lowest, time_text(*floors.rbegin()));
@@ -147,9 +151,10 @@ std::string quality_line(const Summary& summary) {
     if (count > 0)
       untimed += fmt::format("{}{} {}", untimed.empty() ? " (and " : ", ", grouped(count), kReasons.at(reason));
   }
-  return fmt::format("Quality: {} seen, {} timed{}{}, {} dropped; {}",
-                     counted(quality.logged + quality.dropped, "operation"), grouped(quality.count(Untimed::No)),
-                     untimed, untimed.empty() ? "" : ")", grouped(quality.dropped), floor_text(summary));
+  return fmt::format("Quality: {} {}, {} timed{}{}, {} dropped; {}",
+                     counted(quality.logged + (summary.options.filtered ? 0 : quality.dropped), "operation"),
+                     summary.options.filtered ? "selected" : "seen", grouped(quality.count(Untimed::No)), untimed,
+                     untimed.empty() ? "" : ")", grouped(quality.dropped), floor_text(summary));
 }
 
 }  // namespace

@@ -12,12 +12,6 @@ namespace {
 using analyse::Summary;
 using events::Process;
 
-std::string command_of(const Process& process, const Style& style) {
-  if (process.command.empty()) return "(unknown)";
-  const std::string command = printable(fmt::format("{}", fmt::join(process.command, " ")));
-  return style.terminal_width > 0 ? fitted(command, std::max<size_t>(style.terminal_width, 80) - 36) : command;
-}
-
 double percent(uint64_t part, uint64_t whole) {
   return whole > 0 ? std::min(100.0, 100 * static_cast<double>(part) / static_cast<double>(whole)) : 0;
 }
@@ -29,7 +23,8 @@ bool spans_hosts(const events::Run& run) {
 
 void add_processes(std::vector<std::string>& lines, const events::Run& run, const Style& style) {
   if (run.processes.size() == 1) {
-    lines.push_back("Profiling application: " + command_of(run.processes.front(), style));
+    if (style.layout != Style::Layout::NvprofLive)
+      lines.push_back("Profiling application: " + command_of(run.processes.front(), style));
     return;
   }
   lines.push_back(fmt::format("Profiling {} processes (pick with --process PID):", run.processes.size()));
@@ -46,7 +41,8 @@ std::string device_line(const Summary& summary, const analyse::DeviceUse& use) {
   std::string line = fmt::format("GPU {}", device.ordinal);
   if (spans_hosts(*summary.run)) line += " on " + printable(device.host);
   const auto same_number = [&](const analyse::DeviceUse& other) {
-    return other.device != &device && other.device->ordinal == device.ordinal && other.device->host == device.host;
+    return !device.uuid.empty() && other.device != &device && other.device->ordinal == device.ordinal &&
+           other.device->host == device.host;
   };
   // Each process may see only its own GPU, as number 0. The UUID is what nvidia-smi -L prints.
   if (std::any_of(summary.devices.begin(), summary.devices.end(), same_number)) {
@@ -64,6 +60,18 @@ std::string device_line(const Summary& summary, const analyse::DeviceUse& use) {
          fmt::format("copies {}, busy {:.1f}%", time_text(use.copy_ns), percent(use.busy_ns, summary.recorded_ns));
 }
 
+std::string windows_line(const Summary& summary) {
+  constexpr size_t kMaxListed = 8;
+  const auto moment = [&](events::Time time) { return time_text(events::Interval{summary.start, time}.duration()); };
+  std::vector<std::string> parts;
+  for (size_t at = 0; at < std::min(summary.windows.size(), kMaxListed); ++at) {
+    parts.push_back(moment(summary.windows[at].start) + " to " + moment(summary.windows[at].end));
+  }
+  if (summary.windows.size() > kMaxListed)
+    parts.push_back("and " + grouped(summary.windows.size() - kMaxListed) + " more");
+  return fmt::format("Recorded: {}", fmt::join(parts, ", "));
+}
+
 // "[CUDA memcpy HtoD]" as "HtoD".
 std::string last_word(const std::string& row) {
   const size_t start = row.rfind(' ') + 1;
@@ -72,12 +80,21 @@ std::string last_word(const std::string& row) {
 
 }  // namespace
 
+std::string command_of(const Process& process, const Style& style) {
+  if (process.command.empty()) return "(unknown)";
+  const std::string command = printable(fmt::format("{}", fmt::join(process.command, " ")));
+  return style.terminal_width > 0 ? fitted(command, std::max<size_t>(style.terminal_width, 80) - 36) : command;
+}
+
 std::vector<std::string> head_lines(const Summary& summary, const Style& style) {
   std::vector<std::string> lines;
   add_processes(lines, *summary.run, style);
   lines.push_back("Wall time: " + time_text(summary.wall_ns));
   if (summary.recorded_ns != summary.wall_ns) {
-    lines.back() += fmt::format(", of which {} was recorded", time_text(summary.recorded_ns));
+    lines.back() += fmt::format(
+        ", of which {} was recorded{}", time_text(summary.recorded_ns),
+        summary.options.time.start > INT64_MIN || summary.options.time.end < INT64_MAX ? " and selected" : "");
+    if (!summary.windows.empty()) lines.push_back(windows_line(summary));
   }
   for (const analyse::DeviceUse& use : summary.devices) lines.push_back(device_line(summary, use));
   std::vector<std::string> moved;

@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "analyse/summary.h"
-#include "print/tables.h"
+#include "print/style.h"
 
 namespace gshim::print {
+
+std::string command_of(const events::Process& process, const Style& style);
 
 /// Command, wall time, and each GPU's use.
 std::vector<std::string> head_lines(const analyse::Summary& summary, const Style& style);

@@ -1,19 +1,20 @@
 #include "print/summary_printer.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "print/safe_text.h"
-#include "print/summary_notes.h"
 
 namespace gshim::print {
 namespace {
 
 using analyse::RangeBlock;
 using analyse::RangeReport;
+using analyse::Row;
 using analyse::Table;
+using Kind = analyse::Column::Kind;
 
 std::string or_unnamed(const std::string& name) { return name.empty() ? "<unnamed>" : printable(name); }
 
@@ -22,131 +23,165 @@ std::string thread_name(const RangeBlock& block) {
   return or_unnamed(named != block.process->thread_names.end() ? named->second : "");
 }
 
-size_t rows_in(const Table& table, const std::string& section) {
-  return std::count_if(table.rows.begin(), table.rows.end(),
-                       [&](const auto& row) { return std::get<std::string>(row.front()) == section; });
+bool has_section(const Table& table, const std::string& section) {
+  return std::any_of(table.rows.begin(), table.rows.end(),
+                     [&](const Row& row) { return std::get<std::string>(row.front()) == section; });
 }
 
-// The ranges' rows follow the main ones in one table. Four more columns say whose they are.
-Table with_range_rows(Table table, const RangeReport& ranges) {
-  using Kind = analyse::Column::Kind;
-  table.columns.insert(
-      table.columns.end(),
-      {{"Process", Kind::Count}, {"Thread", Kind::Count}, {"Domain", Kind::Text}, {"Range", Kind::Text}});
-  table.rows.insert(table.rows.end(), ranges.operators.rows.begin(), ranges.operators.rows.end());
-  for (auto& row : table.rows) row.resize(table.columns.size());
-  for (const RangeBlock& block : ranges.blocks) {
-    for (auto row : block.table.rows) {
-      row.insert(row.end(), {uint64_t{block.process->pid}, uint64_t{block.thread}, block.domain, block.label});
-      table.rows.push_back(std::move(row));
-    }
+// `more` says whose rows they are.
+void append_rows(Table& table, const Table& part, const Row& more) {
+  for (Row row : part.rows) {
+    row.insert(row.end(), more.begin(), more.end());
+    row.resize(table.columns.size());
+    table.rows.push_back(std::move(row));
+  }
+  table.rows_left_out += part.rows_left_out;
+}
+
+Table per_gpu_table(const analyse::Summary& summary) {
+  Table table = analyse::empty_activity_table(summary.options.rows);
+  table.columns.insert(table.columns.end(), {{"Device", "device", Kind::Count}, {"Host", "host", Kind::Text}});
+  for (const analyse::DeviceUse& use : summary.devices)
+    append_rows(table, use.activity, {uint64_t{use.device->ordinal}, use.device->host});
+  return table;
+}
+
+Table range_table(const analyse::Summary& summary, bool with_main_rows) {
+  Table table = analyse::empty_activity_table(summary.options.rows);
+  table.columns.insert(table.columns.end(), {{"Process", "process", Kind::Count},
+                                             {"Thread", "thread", Kind::Count},
+                                             {"Domain", "domain", Kind::Text},
+                                             {"Range", "range", Kind::Text}});
+  if (with_main_rows) {
+    append_rows(table, summary.activity, {});
+    append_rows(table, summary.ranges.operators, {});
+  }
+  for (const RangeBlock& block : summary.ranges.blocks) {
+    append_rows(table, block.table, {uint64_t{block.process->pid}, uint64_t{block.thread}, block.domain, block.label});
   }
   return table;
 }
 
 class Printer {
  public:
-  Printer(std::ostream& out, std::ostream& notes, const analyse::Summary& summary, const Style& style)
-      : out_(out),
-        notes_(style.csv ? notes : out),
-        summary_(summary),
-        style_(style),
-        prefix_(is_one_process() ? fmt::format("=={}== ", summary.run->processes.front().pid) : "======== ") {}
+  explicit Printer(Report& report)
+      : report_(report), out_(report.out), summary_(report.summary), options_(summary_.options), style_(report.style) {}
 
-  void print(bool graph_kernels) {
-    for (const std::string& line : head_lines(summary_, style_)) note(line);
-    if (style_.csv) {
-      print_csv(graph_kernels);
+  void print() {
+    if (report_.json != nullptr) {
+      print_json(*report_.json);
+    } else if (report_.has_parts()) {
+      print_parts();
     } else {
-      print_main_table();
-      if (graph_kernels) print_graphs();
-      print_ranges();
+      print_table(out_, one_table(), style_);
     }
-    note_ranges_left_out();
-    out_.flush();
-    for (const std::string& line : closing_lines(summary_, style_)) note(line);
+    note_what_is_left_out();
   }
 
  private:
-  bool is_one_process() const { return summary_.run->processes.size() == 1; }
-  void note(const std::string& line) { notes_ << prefix_ << line << '\n'; }
+  Table one_table() const {
+    if (options_.graph_kernels || options_.copies) return options_.copies ? summary_.copies : summary_.graph_kernels;
+    if (options_.per_gpu) return per_gpu_table(summary_);
+    return summary_.ranges.asked ? range_table(summary_, true) : summary_.activity;
+  }
 
-  bool has_ranges() const { return !summary_.ranges.blocks.empty() || !summary_.ranges.operators.rows.empty(); }
+  void print_json(Json& json) const {
+    json.key("activity").table(options_.per_gpu ? per_gpu_table(summary_) : summary_.activity, style_);
+    json.key("copies").table(summary_.copies, style_).key("graph_kernels").table(summary_.graph_kernels, style_);
+    json.key("ranges")
+        .table(range_table(summary_, false), style_)
+        .key("operators")
+        .table(summary_.ranges.operators, style_);
+  }
 
-  void print_csv(bool graph_kernels) {
-    if (graph_kernels) return print_table(out_, summary_.graph_kernels, style_);
-    print_table(out_, summary_.ranges.asked ? with_range_rows(summary_.activity, summary_.ranges) : summary_.activity,
-                style_);
+  void print_parts() {
+    if (!options_.per_gpu || summary_.devices.empty()) {
+      print_main_table();
+    } else {
+      for (const analyse::DeviceUse& use : summary_.devices) {
+        print_part(fmt::format("Device \"{} ({})\"", printable(use.device->name), use.device->ordinal), use.activity,
+                   "");
+      }
+    }
+    if (options_.copies) print_part("Copies:", summary_.copies, "Nothing was copied");
+    if (options_.graph_kernels)
+      print_part("Kernels inside graphs:", summary_.graph_kernels, "No graph with kernels was replayed");
+    out_ << '\n';
+    print_ranges();
   }
 
   void print_main_table() {
-    note("Profiling result:");
-    if (rows_in(summary_.activity, analyse::kGpuSection) == 0) out_ << "No kernels were profiled.\n";
+    if (options_.rows.gpu && !has_section(summary_.activity, analyse::kGpuSection))
+      out_ << "No kernels were profiled.\n";
     if (!summary_.activity.rows.empty()) print_table(out_, summary_.activity, style_);
-    if (rows_in(summary_.activity, analyse::kApiSection) == 0) out_ << "No API activities were profiled.\n";
+    if (options_.rows.api && !has_section(summary_.activity, analyse::kApiSection))
+      out_ << "No API activities were profiled.\n";
   }
 
-  void print_graphs() {
+  void print_part(const std::string& heading, const Table& table, const std::string& if_empty) {
     out_ << '\n';
-    if (summary_.graph_kernels.rows.empty()) return note("No graph with kernels was replayed");
-    note("Kernels inside graphs:");
-    print_table(out_, summary_.graph_kernels, style_);
+    report_.note(table.rows.empty() ? if_empty : heading);
+    if (!table.rows.empty()) print_table(out_, table, style_);
   }
 
   void print_block(const RangeBlock& block, const RangeBlock* previous) {
     const bool new_thread =
         previous == nullptr || previous->process != block.process || previous->thread != block.thread;
     if (new_thread) {
-      note(fmt::format("  Thread \"{}\" (id = {}){}", thread_name(block), block.thread,
-                       is_one_process() ? "" : fmt::format(" of process {}", block.process->pid)));
+      report_.note(
+          fmt::format("  Thread \"{}\" (id = {}){}", thread_name(block), block.thread,
+                      summary_.run->processes.size() == 1 ? "" : fmt::format(" of process {}", block.process->pid)));
     }
     if (new_thread || previous->domain != block.domain)
-      note(fmt::format("    Domain \"{}\"", or_unnamed(block.domain)));
+      report_.note(fmt::format("    Domain \"{}\"", or_unnamed(block.domain)));
     const std::string label = printable(block.label);
     const size_t width = std::max<size_t>(style_.terminal_width, 60) - 28;
-    note(fmt::format("      Range \"{}\"", style_.terminal_width > 0 ? fitted(label, width) : label));
+    report_.note(fmt::format("      Range \"{}\"", style_.terminal_width > 0 ? fitted(label, width) : label));
     print_table(out_, block.table, style_);
-    if (block.gpu_rows == 0) out_ << "No kernels were profiled in this range.\n";
-    if (block.api_rows == 0) out_ << "No API activities were profiled in this range.\n";
-    const size_t hidden = 1 + block.gpu_rows + block.api_rows - block.table.rows.size();
-    if (hidden > 0) out_ << fmt::format("... and {} (--ranges all)\n", counted(hidden, "more row"));
+    if (options_.rows.gpu && !has_section(block.table, analyse::kGpuSection))
+      out_ << "No kernels were profiled in this range.\n";
+    if (options_.rows.api && !has_section(block.table, analyse::kApiSection))
+      out_ << "No API activities were profiled in this range.\n";
+    if (block.table.rows_left_out > 0 && style_.format == Format::Text) {
+      out_ << fmt::format("... and {}{}\n", counted(block.table.rows_left_out, "more row"),
+                          options_.rows.limit == SIZE_MAX ? " (--ranges all)" : "");
+    }
     out_ << '\n';
   }
 
   void print_ranges() {
     const RangeReport& ranges = summary_.ranges;
-    out_ << '\n';
-    if (!has_ranges() && ranges.broken == 0) return;
-    note("NVTX result:");
-    if (ranges.broken > 0) note(fmt::format("Warning: Found {} invalid range marker(s)", ranges.broken));
+    if (ranges.blocks.empty() && ranges.operators.rows.empty() && ranges.broken == 0) return;
+    report_.note("NVTX result:");
+    if (ranges.broken > 0) report_.note(fmt::format("Warning: Found {} invalid range marker(s)", ranges.broken));
     const RangeBlock* previous = nullptr;
     for (const RangeBlock& block : ranges.blocks) print_block(block, std::exchange(previous, &block));
-    if (ranges.operators.rows.empty()) return;
-    note(fmt::format("  GPU work by innermost PyTorch operator, top {} of {}", ranges.operators.rows.size(),
-                     ranges.operator_names));
+    const size_t shown = ranges.operators.rows.size();
+    if (shown == 0) return;
+    report_.note(fmt::format("  GPU work by innermost PyTorch operator, top {} of {}", shown,
+                             shown + ranges.operators.rows_left_out));
     print_table(out_, ranges.operators, style_);
     out_ << '\n';
   }
 
-  void note_ranges_left_out() {
+  void note_what_is_left_out() {
+    const uint64_t rows = options_.per_gpu ? per_gpu_table(summary_).rows_left_out : summary_.activity.rows_left_out;
+    if (rows > 0) report_.note(counted(rows, "more row") + " left out by --limit");
     const RangeReport& ranges = summary_.ranges;
     if (ranges.blocks_left_out == 0) return;
-    note(fmt::format("{}{} left out; --ranges all shows every one", ranges.more_left_out ? "Over " : "",
-                     counted(ranges.blocks_left_out, "more range")));
+    report_.note(fmt::format("{}{} left out; --ranges all shows every one", ranges.more_left_out ? "Over " : "",
+                             counted(ranges.blocks_left_out, "more range")));
   }
 
+  Report& report_;
   std::ostream& out_;
-  std::ostream& notes_;
   const analyse::Summary& summary_;
+  const analyse::SummaryOptions& options_;
   const Style& style_;
-  std::string prefix_;
 };
 
 }  // namespace
 
-void print_summary(std::ostream& out, std::ostream& notes, const analyse::Summary& summary, const Style& style,
-                   bool graph_kernels) {
-  Printer(out, notes, summary, style).print(graph_kernels);
-}
+void print_summary(Report& report) { Printer(report).print(); }
 
 }  // namespace gshim::print

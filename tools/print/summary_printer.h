@@ -1,15 +1,11 @@
 #pragma once
 
-#include <ostream>
-
-#include "analyse/summary.h"
-#include "print/tables.h"
+#include "print/report.h"
 
 namespace gshim::print {
 
-/// Text goes to `out`. CSV puts one table there and nothing else, and its sentences in `notes`.
-/// With `graph_kernels`, the kernels inside graphs follow the main table, or in CSV take its place.
-void print_summary(std::ostream& out, std::ostream& notes, const analyse::Summary& summary, const Style& style,
-                   bool graph_kernels);
+/// The tables that the summary's options ask for. Where CSV is one table, copies or the kernels inside
+/// graphs take the main table's place.
+void print_summary(Report& report);
 
 }  // namespace gshim::print

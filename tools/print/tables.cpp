@@ -4,9 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <vector>
 
-#include "print/kernel_names.h"
 #include "print/safe_text.h"
 
 namespace gshim::print {
@@ -14,173 +12,224 @@ namespace {
 
 using analyse::Cell;
 using analyse::Column;
-using analyse::Table;
+using analyse::Row;
 using Kind = Column::Kind;
-using Units = std::vector<std::optional<Unit>>;  // by column; empty where each time has its own
 
 constexpr size_t kSectionWidth = 16;
-constexpr size_t kMinNameWidth = 4;
 constexpr size_t kUsefulNameWidth = 40;
 constexpr std::string_view kSeparator = "  ";
 
-const std::string& section_of(const std::vector<Cell>& row) { return std::get<std::string>(row.front()); }
+// A column that is printed, and the units that it has under a unit row.
+struct Shown {
+  size_t index;
+  Column column;
+  Unit time_unit;
+  int size_unit;
 
-Unit unit_of_column(const Table& table, size_t column) {
-  for (const std::string& section : table.unit_sections) {
-    std::optional<uint64_t> largest;
-    for (const auto& row : table.rows) {
-      const auto* time = std::get_if<analyse::Duration>(&row[column]);
-      if (time != nullptr && section_of(row) == section) largest = std::max(largest.value_or(0), time->ns);
+  std::string unit_text() const {
+    switch (column.kind) {
+      case Kind::Time:
+        return std::string(suffix(time_unit));
+      case Kind::Size:
+      case Kind::Rate:
+        return std::string(size_suffix(size_unit)) + (column.kind == Kind::Rate ? "/s" : "");
+      default:
+        return column.kind == Kind::Share ? "%" : "";
     }
-    if (largest) return unit_for(*largest);
   }
-  return Unit::Nanoseconds;
-}
 
-Units units_of(const Table& table, const Style& style) {
-  Units units(table.columns.size());
-  for (size_t column = 0; column < units.size(); ++column) {
-    if (table.columns[column].kind != Kind::Time) continue;
-    units[column] = style.unit;
-    if (!style.unit && (style.csv || style.unit_per_column)) units[column] = unit_of_column(table, column);
+  std::optional<std::string> in_unit(const Cell& cell, bool csv) const {
+    if (const auto* time = std::get_if<analyse::Duration>(&cell))
+      return csv ? time_csv(time->ns, time_unit) : time_text(time->ns, time_unit);
+    if (const auto* size = std::get_if<analyse::Bytes>(&cell))
+      return size_in_unit(static_cast<double>(size->count), size_unit, true, csv);
+    if (const auto* rate = std::get_if<analyse::Throughput>(&cell))
+      return size_in_unit(rate->bytes_per_second, size_unit, false, csv);
+    if (const auto* share = std::get_if<analyse::Percent>(&cell))
+      return fmt::format("{:.{}f}", share->value, csv ? 6 : 2);
+    return std::nullopt;
   }
-  return units;
-}
+};
 
-bool has_unit_row(const Units& units) {
-  return std::any_of(units.begin(), units.end(), [](const auto& unit) { return unit.has_value(); });
-}
-
-std::vector<std::string> unit_row(const Table& table, const Units& units) {
-  std::vector<std::string> cells;
-  for (size_t column = 0; column < units.size(); ++column) {
-    cells.emplace_back(units[column] ? suffix(*units[column]) : table.columns[column].kind == Kind::Share ? "%" : "");
+std::vector<Shown> shown_in(Column::Output output, const std::vector<Column>& columns, const Style& style) {
+  std::vector<Shown> shown;
+  for (size_t index = 0; index < columns.size(); ++index) {
+    const double largest = columns[index].largest.value_or(0);
+    if ((columns[index].outputs & output) == 0) continue;
+    shown.push_back({index, columns[index],
+                     style.unit.value_or(unit_for(static_cast<uint64_t>(std::min(largest, 1e18)))),
+                     size_unit_for(largest)});
   }
-  return cells;
+  return shown;
 }
 
-std::string csv_cell(const Cell& cell, std::optional<Unit> unit, const Style& style) {
-  if (const auto* text = std::get_if<std::string>(&cell)) return csv_quoted(*text);
-  if (const auto* symbol = std::get_if<analyse::Symbol>(&cell)) return csv_quoted(symbol_text(symbol->text, style, 0));
-  if (const auto* count = std::get_if<uint64_t>(&cell)) return std::to_string(*count);
-  if (const auto* time = std::get_if<analyse::Duration>(&cell))
-    return time_csv(time->ns, unit.value_or(Unit::Nanoseconds));
-  if (const auto* share = std::get_if<analyse::Percent>(&cell)) return fmt::format("{:.6f}", share->value);
-  return "";
+bool has_units(const std::vector<Shown>& columns) {
+  return std::any_of(columns.begin(), columns.end(), [](const Shown& shown) { return !shown.unit_text().empty(); });
 }
 
-void print_csv(std::ostream& out, const Table& table, const Style& style) {
-  const Units units = units_of(table, style);
-  const auto print_line = [&](const std::vector<std::string>& cells) {
-    out << fmt::format("{}\n", fmt::join(cells, ","));
-  };
-  std::vector<std::string> cells;
-  for (const Column& column : table.columns) cells.push_back(csv_quoted(column.title));
-  print_line(cells);
-  if (has_unit_row(units)) print_line(unit_row(table, units));
-  for (const auto& row : table.rows) {
-    for (size_t column = 0; column < cells.size(); ++column)
-      cells[column] = csv_cell(row[column], units[column], style);
-    print_line(cells);
-  }
-}
-
-// The first column is the section and the last is the name. Where the sections do not fit in
-// theirs, or a terminal is too narrow for names, each section gets a line of its own.
-class TextPrinter {
+class CsvWriter final : public TableWriter {
  public:
-  TextPrinter(const Table& table, const Style& style) : table_(table), style_(style), units_(units_of(table, style)) {
-    sections_apart_ = std::any_of(table.rows.begin(), table.rows.end(),
-                                  [](const auto& row) { return section_of(row).size() >= kSectionWidth; });
-    if (style.terminal_width == 0) return;
-    const auto cramped = [&] { return name_offset() + kUsefulNameWidth > style.terminal_width; };
-    sections_apart_ = sections_apart_ || cramped();
-    without_minor_ = cramped();
-    name_width_ = std::max(style.terminal_width, name_offset() + 12) - name_offset();
+  CsvWriter(std::ostream& out, const std::vector<Column>& columns, const Style& style)
+      : out_(out), style_(style), columns_(shown_in(Column::kCsv, columns, style)) {
+    print_line([](const Shown& shown) {
+      const std::string& title = shown.column.csv_title.empty() ? shown.column.title : shown.column.csv_title;
+      return shown.column.kind == Kind::Extent ? fmt::format(R"("{0} X","{0} Y","{0} Z")", title) : csv_quoted(title);
+    });
+    if (has_units(columns_))
+      print_line([](const Shown& shown) { return shown.column.kind == Kind::Extent ? ",," : shown.unit_text(); });
   }
 
-  void print(std::ostream& out) const {
-    std::vector<std::string> cells;
-    for (const Column& column : table_.columns) cells.push_back(column.title);
-    print_line(out, cells);
-    if (has_unit_row(units_)) print_line(out, unit_row(table_, units_));
-    const std::string* section = nullptr;
-    for (const auto& row : table_.rows) {
-      const bool starts_section = section == nullptr || *section != section_of(row);
-      section = &section_of(row);
-      cells[0] = starts_section ? heading(*section) : "";
-      if (starts_section && sections_apart_) out << cells[0] << '\n';
-      for (size_t column = 1; column < cells.size(); ++column) cells[column] = text_of(row[column], units_[column]);
-      print_line(out, cells);
-    }
+  void write(const Row& row) override {
+    print_line([&](const Shown& shown) { return text_of(row[shown.index], shown); });
   }
 
  private:
-  size_t width_of(const Column& column) const {
-    if (column.kind == Kind::Section) return sections_apart_ ? 0 : kSectionWidth;
-    if (column.minor && without_minor_) return 0;
-    return column.kind == Kind::Text ? kMinNameWidth : column.kind == Kind::Share ? 7 : 8;
+  std::string text_of(const Cell& cell, const Shown& shown) const {
+    if (const auto* text = std::get_if<std::string>(&cell)) return csv_quoted(*text);
+    if (const auto* symbol = std::get_if<analyse::Symbol>(&cell)) return csv_quoted(style_.name_of(symbol->name));
+    if (const auto* count = std::get_if<uint64_t>(&cell))
+      return shown.column.kind == Kind::Id ? fmt::format("\"{}\"", *count) : std::to_string(*count);
+    if (const auto* extent = std::get_if<analyse::Dimensions>(&cell)) return fmt::format("{}", fmt::join(*extent, ","));
+    return shown.in_unit(cell, true).value_or(shown.column.kind == Kind::Extent ? ",," : "");
+  }
+
+  template <class TextOf>
+  void print_line(TextOf text) {
+    std::string line;
+    for (const Shown& shown : columns_) line.append(text(shown)) += &shown == &columns_.back() ? '\n' : ',';
+    out_ << line;
+  }
+
+  std::ostream& out_;
+  const Style& style_;
+  std::vector<Shown> columns_;
+};
+
+// As nvprof has it, even where that loses digits.
+std::string extent_text(const analyse::Dimensions& extent, size_t width) {
+  const bool is_huge = extent[0] >= 100'000'000;
+  return (is_huge ? fmt::format("({:.13e}", static_cast<double>(extent[0]))
+                  : fmt::format("({})", fmt::join(extent, " ")))
+      .substr(0, width);
+}
+
+class TextWriter final : public TableWriter {
+ public:
+  TextWriter(std::ostream& out, const std::vector<Column>& columns, const Style& style, bool long_sections)
+      : out_(out),
+        style_(style),
+        columns_(shown_in(Column::kText, columns, style)),
+        has_unit_row_((style.unit || style.unit_per_column) && has_units(columns_)) {
+    lay_out(long_sections);
+    print_line([](const Shown& shown) { return shown.column.title; });
+    if (has_unit_row_) print_line([](const Shown& shown) { return shown.unit_text(); });
+  }
+
+  void write(const Row& row) override {
+    std::string heading;
+    if (has_sections_ && section_ != std::get<std::string>(row.front())) {
+      heading = printable(section_.emplace(std::get<std::string>(row.front())));
+      if (heading.empty() || heading.back() != ':') heading += ':';
+      if (columns_.front().index != 0)
+        out_ << (style_.terminal_width > 0 ? fitted(heading, style_.terminal_width) : heading) << '\n';
+    }
+    print_line([&](const Shown& shown) {
+      return shown.column.kind == Kind::Section ? heading : text_of(row[shown.index], shown);
+    });
+  }
+
+  bool shows(std::string_view title) const override {
+    return std::any_of(columns_.begin(), columns_.end(),
+                       [&](const Shown& shown) { return shown.column.title == title; });
+  }
+
+ private:
+  // On a narrow terminal the sections become headings, and then spare columns go, to leave room for names.
+  void lay_out(bool long_sections) {
+    const auto cramped = [&] {
+      return style_.terminal_width > 0 && name_offset() + kUsefulNameWidth > style_.terminal_width;
+    };
+    has_sections_ = columns_.front().column.kind == Kind::Section;
+    if (has_sections_) columns_.front().column.width = kSectionWidth;
+    if (has_sections_ && (long_sections || cramped())) columns_.erase(columns_.begin());
+    for (int spare = 1; spare <= 2 && cramped(); ++spare) {
+      const auto is_spare = [&](const Shown& shown) { return shown.column.spare == spare; };
+      columns_.erase(std::remove_if(columns_.begin(), columns_.end(), is_spare), columns_.end());
+    }
+    if (style_.terminal_width > 0) name_width_ = std::max(style_.terminal_width, name_offset() + 12) - name_offset();
   }
 
   size_t name_offset() const {
     size_t offset = 0;
-    for (size_t column = 0; column + 1 < table_.columns.size(); ++column) {
-      if (const size_t width = width_of(table_.columns[column])) offset += width + kSeparator.size();
-    }
+    for (const Shown& shown : columns_)
+      offset += shown.column.kind != Kind::Name ? shown.column.width + kSeparator.size() : 0;
     return offset;
   }
 
-  std::string heading(const std::string& section) const {
-    std::string text = printable(section);
-    if (text.empty() || text.back() != ':') text += ':';
-    return style_.terminal_width > 0 ? fitted(text, style_.terminal_width) : text;
+  std::string text_of(const analyse::Symbol& symbol) const {
+    const std::string before = symbol.launched != nullptr ? printable(*symbol.name) + " (" : "";
+    const std::string after =
+        (symbol.correlation != 0 ? fmt::format(" [{}]", symbol.correlation) : "") + (before.empty() ? "" : ")");
+    const size_t around = before.size() + after.size();
+    const size_t width = name_width_ > 0 ? std::max(name_width_, around + 8) - around : 0;
+    return before + style_.symbol_text(symbol.launched != nullptr ? symbol.launched : symbol.name, width) + after;
   }
 
-  std::string text_of(const Cell& cell, std::optional<Unit> unit) const {
+  std::string text_of(const Cell& cell, const Shown& shown) const {
+    const size_t width = shown.column.width;
     if (const auto* text = std::get_if<std::string>(&cell)) {
+      if (shown.column.kind == Kind::Text) return first_columns(printable(*text), width);
       return name_width_ > 0 ? fitted(printable(*text), name_width_) : printable(*text);
     }
-    if (const auto* symbol = std::get_if<analyse::Symbol>(&cell)) return symbol_text(symbol->text, style_, name_width_);
+    if (const auto* symbol = std::get_if<analyse::Symbol>(&cell)) return text_of(*symbol);
     if (const auto* count = std::get_if<uint64_t>(&cell)) return std::to_string(*count);
-    if (const auto* time = std::get_if<analyse::Duration>(&cell))
-      return unit ? time_text(time->ns, *unit) : time_text(time->ns);
-    if (const auto* share = std::get_if<analyse::Percent>(&cell)) {
-      return fmt::format("{:.2f}{}", share->value, has_unit_row(units_) ? "" : "%");
-    }
+    if (const auto* extent = std::get_if<analyse::Dimensions>(&cell)) return extent_text(*extent, width);
+    if (has_unit_row_) return shown.in_unit(cell, false).value_or("-");
+    if (const auto* time = std::get_if<analyse::Duration>(&cell)) return time_text(time->ns);
+    if (const auto* size = std::get_if<analyse::Bytes>(&cell)) return size_text(size->count, width);
+    if (const auto* rate = std::get_if<analyse::Throughput>(&cell)) return rate_text(rate->bytes_per_second, width);
+    if (const auto* share = std::get_if<analyse::Percent>(&cell)) return fmt::format("{:.2f}%", share->value);
     return "-";
   }
 
-  void print_line(std::ostream& out, const std::vector<std::string>& cells) const {
+  template <class TextOf>
+  void print_line(TextOf text) {
     std::string line;
-    for (size_t column = 0; column < cells.size(); ++column) {
-      const size_t width = width_of(table_.columns[column]);
-      if (width == 0) continue;
+    std::string cell;
+    for (const Shown& shown : columns_) {
+      cell = text(shown);
       if (!line.empty()) line += kSeparator;
-      line.append(width - std::min(width, display_width(cells[column])), ' ').append(cells[column]);
+      line.append(shown.column.width - std::min(shown.column.width, display_width(cell)), ' ').append(cell);
     }
-    if (cells.back().empty()) line.erase(line.find_last_not_of(' ') + 1);
-    out << line << '\n';
+    if (cell.empty()) line.erase(line.find_last_not_of(' ') + 1);
+    out_ << line << '\n';
   }
 
-  const Table& table_;
+  std::ostream& out_;
   const Style& style_;
-  Units units_;
-  bool sections_apart_ = false;
-  bool without_minor_ = false;
+  std::vector<Shown> columns_;
+  bool has_unit_row_;
+  bool has_sections_ = false;
+  std::optional<std::string> section_;
   size_t name_width_ = 0;
 };
 
 }  // namespace
 
-std::string symbol_text(const std::string& symbol, const Style& style, size_t width) {
-  const std::string name = style.demangle ? demangled(symbol) : symbol;
-  if (width == 0) return printable(name);
-  return fitted(printable(name != symbol ? shortened(name, width) : name), width);
+std::unique_ptr<TableWriter> TableWriter::begin(std::ostream& out, const std::vector<Column>& columns,
+                                                const Style& style, bool long_sections) {
+  if (style.format == Format::Csv) return std::make_unique<CsvWriter>(out, columns, style);
+  return std::make_unique<TextWriter>(out, columns, style, long_sections);
 }
 
-void print_table(std::ostream& out, const Table& table, const Style& style) {
-  if (style.csv) return print_csv(out, table, style);
-  TextPrinter(table, style).print(out);
+void print_table(std::ostream& out, const analyse::Table& table, const Style& style) {
+  const auto has_long_section = [](const Row& row) {
+    return std::get<std::string>(row.front()).size() >= kSectionWidth;
+  };
+  const bool long_sections = table.columns.front().kind == Kind::Section &&
+                             std::any_of(table.rows.begin(), table.rows.end(), has_long_section);
+  const auto writer = TableWriter::begin(out, table.measured_columns(), style, long_sections);
+  for (const Row& row : table.rows) writer->write(row);
 }
 
 }  // namespace gshim::print

@@ -1,27 +1,28 @@
 // Any table, as nvprof's text or CSV.
 #pragma once
 
-#include <cstddef>
-#include <optional>
+#include <memory>
 #include <ostream>
-#include <string>
+#include <vector>
 
 #include "analyse/table.h"
-#include "print/numbers.h"
+#include "print/style.h"
 
 namespace gshim::print {
 
-struct Style {
-  bool csv = false;
-  bool demangle = true;
-  std::optional<Unit> unit;      // for every time
-  bool unit_per_column = false;  // CSV always has that, at least
-  size_t terminal_width = 0;     // 0 when the output is not a terminal
+class TableWriter {
+ public:
+  /// Prints the header. With `long_sections`, each section gets a line of its own.
+  static std::unique_ptr<TableWriter> begin(std::ostream& out, const std::vector<analyse::Column>& columns,
+                                            const Style& style, bool long_sections = false);
+
+  virtual ~TableWriter() = default;
+  virtual void write(const analyse::Row& row) = 0;
+
+  /// A narrow terminal may have left it out.
+  virtual bool shows(std::string_view /*title*/) const { return true; }
 };
 
 void print_table(std::ostream& out, const analyse::Table& table, const Style& style);
-
-/// Printable, and no wider than `width` unless that is 0.
-std::string symbol_text(const std::string& symbol, const Style& style, size_t width);
 
 }  // namespace gshim::print

@@ -1,14 +1,9 @@
 #include "read/block_reader.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 #include <utility>
 
@@ -35,53 +30,17 @@ std::optional<Header> sealed_header(std::string_view bytes) {
   return header;
 }
 
-std::string_view guess_at_content(std::string_view start) {
-  const auto starts_with = [&](std::string_view prefix) { return start.substr(0, prefix.size()) == prefix; };
-  if (starts_with("SQLite format 3")) return " (it is an SQLite database)";
-  if (starts_with("\x1F\x8B")) return " (it is compressed with gzip)";
-  if (starts_with("\177ELF")) return " (it is a program)";
-  if (starts_with("\x89GSHIM")) return " (its line ends were changed: copy it as a binary file)";
-  return "";
-}
-
 }  // namespace
-
-BlockReader::File::File(const std::string& path)
-    : path_(path), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (descriptor_ < 0) throw InputError(fmt::format("cannot open {}: {}", path, strerror(errno)));
-  struct stat status {};
-  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
-    close(descriptor_);
-    throw InputError(fmt::format("{} is {}", path, S_ISDIR(status.st_mode) ? "a folder" : "not a regular file"));
-  }
-  size_ = static_cast<uint64_t>(status.st_size);
-}
-
-BlockReader::File::~File() { close(descriptor_); }
-
-std::string BlockReader::File::read(uint64_t offset, uint64_t bytes) const {
-  std::string data(offset < size_ ? std::min(bytes, size_ - offset) : 0, '\0');
-  const ssize_t got = pread(descriptor_, data.data(), data.size(), static_cast<off_t>(offset));
-  if (got < 0) throw InputError(fmt::format("cannot read {}: {}", path_, strerror(errno)));
-  data.resize(static_cast<size_t>(got));
-  return data;
-}
-
-bool BlockReader::File::locked() const {
-  if (flock(descriptor_, LOCK_SH | LOCK_NB) != 0) return errno == EWOULDBLOCK;
-  flock(descriptor_, LOCK_UN);
-  return false;
-}
 
 BlockReader::BlockReader(const std::string& path) : file_(path), live_(file_.locked()) { read_header(path); }
 
 void BlockReader::read_header(const std::string& path) {
-  constexpr size_t kFixedBytes = sizeof(format::FileHeader) + sizeof(format::WriteStatus);
+  constexpr size_t kFixedBytes = format::kProcessOffset;
   const std::string start = file_.read(0, kFixedBytes);
   const std::string_view magic(format::kMagic.data(), format::kMagic.size());
   if (start.empty()) throw InputError(fmt::format("{} is empty", path));
   if (start.compare(0, magic.size(), magic.substr(0, start.size())) != 0) {
-    throw InputError(fmt::format("{} is not a gshim log{}", path, guess_at_content(start)));
+    throw InputError(fmt::format("{} is not a gshim log", path));
   }
   format::FileHeader claimed{};  // a later major version may lay out all but these first fields anew
   memcpy(&claimed, start.data(), std::min(start.size(), sizeof(claimed)));
@@ -155,13 +114,14 @@ void BlockReader::list_segments() {
 }
 
 bool BlockReader::next_in_segment(Block& block) {
-  Segment& segment = (*segments_)[segment_];
+  const Segment& segment = (*segments_)[segment_];
+  uint64_t& offset = offset_ ? *offset_ : offset_.emplace(segment.begin);
   const uint64_t next_first = segment_ + 1 < segments_->size() ? (*segments_)[segment_ + 1].first_sequence : UINT64_MAX;
-  while (const auto header = seek_block(segment.begin, segment.end, passed_junk_)) {
+  while (const auto header = seek_block(offset, segment.end, passed_junk_)) {
     block.header = *header;
-    block.payload = file_.read(segment.begin + sizeof(BlockHeader), header->payload_bytes);
+    block.payload = file_.read(offset + sizeof(BlockHeader), header->payload_bytes);
     block.cut = block.payload.size() < header->payload_bytes;
-    segment.begin += sizeof(BlockHeader) + header->payload_bytes;
+    offset += sizeof(BlockHeader) + header->payload_bytes;
     if (header->sequence >= next_first) return false;  // a live writer has come round to this segment
     if (header->sequence >= expected_sequence_ && (block.cut || checksum(block.payload) == header->payload_checksum)) {
       return true;
@@ -169,15 +129,30 @@ bool BlockReader::next_in_segment(Block& block) {
     passed_junk_ = true;
   }
   // Too short for a header: the file was cut inside one.
-  if (segment.end == file_.size() && segment.begin < segment.end && !passed_junk_) {
-    cut_ = cut_ || file_.read(segment.begin, segment.end - segment.begin).find_first_not_of('\0') != std::string::npos;
+  if (segment.end == file_.size() && offset < segment.end && !passed_junk_) {
+    cut_ = cut_ || file_.read(offset, segment.end - offset).find_first_not_of('\0') != std::string::npos;
   }
   return false;
 }
 
+size_t BlockReader::segment_count() {
+  if (!segments_) list_segments();
+  return std::count_if(segments_->begin(), segments_->end(),
+                       [](const Segment& segment) { return segment.first_sequence != UINT64_MAX; });
+}
+
+void BlockReader::seek_segment(size_t segment) {
+  segment_ = segment;
+  offset_.reset();
+  expected_sequence_ = segments_->at(segment).first_sequence;
+}
+
 bool BlockReader::next(Block& block) {
   if (!segments_) list_segments();
-  while (segment_ < segments_->size() && !next_in_segment(block)) ++segment_;
+  while (segment_ < segments_->size() && !next_in_segment(block)) {
+    ++segment_;
+    offset_.reset();
+  }
   const bool found = segment_ < segments_->size();
   const uint64_t missing = found ? block.header.sequence - expected_sequence_ : 0;
   damaged_blocks_ += std::max<uint64_t>(missing, std::exchange(passed_junk_, false) ? 1 : 0);

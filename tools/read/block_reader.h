@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "log/format.h"
+#include "read/file.h"
 
 namespace gshim::read {
 
@@ -32,6 +33,10 @@ class BlockReader {
 
   bool next(Block& block);
 
+  /// Segments count from the oldest, and each can be read without those before it.
+  size_t segment_count();
+  void seek_segment(size_t segment);
+
   uint64_t damaged_blocks() const { return damaged_blocks_; }
   bool cut() const { return cut_; }
 
@@ -44,22 +49,6 @@ class BlockReader {
     uint64_t end;
     uint64_t first_sequence;
     bool starts_intact;
-  };
-
-  class File {
-   public:
-    explicit File(const std::string& path);
-    ~File();
-    File(const File&) = delete;
-    File& operator=(const File&) = delete;
-    std::string read(uint64_t offset, uint64_t bytes) const;
-    bool locked() const;
-    uint64_t size() const { return size_; }
-
-   private:
-    std::string path_;
-    int descriptor_;
-    uint64_t size_ = 0;
   };
 
   void read_header(const std::string& path);
@@ -77,6 +66,7 @@ class BlockReader {
 
   std::optional<std::vector<Segment>> segments_;
   size_t segment_ = 0;
+  std::optional<uint64_t> offset_;  // in the file, once the segment has been begun
   uint64_t expected_sequence_ = 0;
   bool passed_junk_ = false;
   uint64_t damaged_blocks_ = 0;

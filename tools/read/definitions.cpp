@@ -84,9 +84,9 @@ events::Name Definitions::work_name(const format::Site& record) {
     case WorkKind::Kernel:
       return kernel_name(record.name);
     case WorkKind::Copy:
-      return run_.name("[CUDA memcpy " + direction_of(record) + "]");
+      return run_.name(events::copy_name(direction_of(record)));
     case WorkKind::Memset:
-      return run_.name("[CUDA memset]");
+      return run_.name(events::kMemsetName);
     case WorkKind::Graph:
       return run_.name("[CUDA graph]");
     case WorkKind::Prefetch:
@@ -113,7 +113,8 @@ void Definitions::define(const format::Site& record) {
                           record.block,
                           record.dynamic_shared,
                           record.static_shared,
-                          record.registers};
+                          record.registers,
+                          {{{record.source_device}, {record.destination_device}}}};
   entry_for(sites_, record.id) = {std::make_shared<events::Work>(work), name(record.api), untimed_from(record.untimed)};
 }
 
@@ -129,7 +130,14 @@ void Definitions::define(const format::Context& record) {
   });
   if (device == run_.devices.end()) {
     if (run_.devices.size() >= kMaxDevices) throw Malformed();
-    run_.devices.push_back({process_.host, std::string(record.uuid), record.device, std::string(record.name), {}});
+    run_.devices.push_back({process_.host,
+                            std::string(record.uuid),
+                            record.device,
+                            std::string(record.name),
+                            record.multiprocessors,
+                            record.compute_major,
+                            record.compute_minor,
+                            {}});
     device = std::prev(run_.devices.end());
   }
   Context& context = contexts_[record.id];

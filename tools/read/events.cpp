@@ -15,4 +15,26 @@ std::string Range::label() const {
   return text;
 }
 
+std::shared_ptr<const Scope> scope_without(const std::shared_ptr<const Scope>& scope,
+                                           const std::function<bool(const Range&)>& unwanted) {
+  std::vector<const Scope*> kept;
+  size_t depth = 0;
+  for (const Scope* level = scope.get(); level != nullptr; level = level->outer.get(), ++depth) {
+    if (!unwanted(*level->range)) kept.push_back(level);
+  }
+  if (kept.size() == depth) return scope;
+  std::shared_ptr<const Scope> rebuilt;
+  for (auto level = kept.rbegin(); level != kept.rend(); ++level) {
+    rebuilt = std::make_shared<Scope>(Scope{(*level)->range, rebuilt});
+  }
+  return rebuilt;
+}
+
+std::string copy_name(std::string_view direction) { return "[CUDA memcpy " + std::string(direction) + "]"; }
+
+std::string_view memory_name(format::Memory memory) {
+  const auto kind = static_cast<size_t>(memory);
+  return kMemoryKinds.at(kind < kMemoryKinds.size() ? kind : 0);
+}
+
 }  // namespace gshim::events

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -37,6 +38,9 @@ struct Device {
   std::string uuid;
   uint32_t ordinal = 0;  // in the first process that used it
   std::string name;
+  uint32_t multiprocessors = 0;
+  uint32_t compute_major = 0;
+  uint32_t compute_minor = 0;
   std::optional<uint64_t> floor_ns;  // of an empty pair of events
 };
 
@@ -55,6 +59,7 @@ struct Process {
   enum class Ending { Exited, Running, CutShort };
 
   std::string path;
+  std::string profiler;  // that made the file, if not gshim
   uint32_t pid = 0;
   std::string host;
   std::string rank;
@@ -106,12 +111,23 @@ struct Scope {
   std::shared_ptr<const Scope> outer;
 };
 
+/// `scope` without the ranges that are `unwanted`.
+std::shared_ptr<const Scope> scope_without(const std::shared_ptr<const Scope>& scope,
+                                           const std::function<bool(const Range&)>& unwanted);
+
 struct Call {
   const Process* process = nullptr;
   uint32_t thread = 0;
   Name api = nullptr;
   Interval time;
   uint32_t result = 0;
+  uint64_t id = 0;  // nvprof's correlation id: unique in its process, or 0 if unknown
+};
+
+/// One side of a copy between two GPUs.
+struct PeerSide {
+  uint32_t device = 0;   // its ordinal
+  uint32_t context = 0;  // 0 if unknown
 };
 
 /// What an operation is, apart from when it ran.
@@ -131,7 +147,18 @@ struct Work {
   uint32_t dynamic_shared = 0;
   uint32_t static_shared = 0;
   uint32_t registers = 0;
+  std::array<PeerSide, 2> peers{};  // source and destination, with format::kPeer
 };
+
+/// The directions of copies, in the order of nvprof's numbers.
+constexpr std::array<std::string_view, 11> kDirections = {"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
+                                                          "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP"};
+constexpr std::array<std::string_view, 6> kMemoryKinds = {"Unknown", "Pageable", "Pinned",
+                                                          "Device",  "Array",    "Managed"};
+constexpr std::string_view kMemsetName = "[CUDA memset]";
+
+std::string copy_name(std::string_view direction);
+std::string_view memory_name(format::Memory memory);
 
 /// format::Untimed, and the one reason that only a reader can know.
 enum class Untimed : uint8_t { No, TimingOff, NoEvents, DriverError, ContextClosing, Unfinished, Damaged };
@@ -139,8 +166,8 @@ enum class Untimed : uint8_t { No, TimingOff, NoEvents, DriverError, ContextClos
 struct Operation {
   uint64_t id = 0;
   std::shared_ptr<const Work> work;
-  Call call;  // the runtime's where there is one; the driver's times until that is known
-  bool first_of_call = true;
+  Call call;                  // the runtime's where there is one; the driver's times until that is known
+  bool first_of_call = true;  // false too where a file lacks the call
   std::shared_ptr<const Scope> scope;
   Interval time;  // on the GPU, if it was timed
   Untimed untimed = Untimed::No;
@@ -156,10 +183,11 @@ class Sink {
   virtual ~Sink() = default;
   virtual void on_call(const Call& /*call*/) {}
   virtual void on_operation(const Operation& /*operation*/) {}
+  virtual void on_range_start(const Range& /*range*/) {}  // the same object comes to on_range
   virtual void on_range(const Range& /*range*/) {}
   virtual void on_mark(const Range& /*mark*/) {}
 
-  /// No later operation starts before this time.
+  /// No later operation, call or mark starts before this time.
   virtual void on_watermark(Time /*time*/) {}
 };
 

@@ -18,6 +18,19 @@ uint64_t checked(uint64_t nanoseconds) {
   return nanoseconds;
 }
 
+// Each segment but the first begins by restating one.
+Time first_tick_of(BlockReader& blocks, size_t segment) {
+  blocks.seek_segment(segment);
+  Block block;
+  try {
+    RecordCursor cursor(blocks.next(block) ? std::string_view(block.payload) : "");
+    if (cursor.tag() == format::Tick::kTag) return static_cast<Time>(checked(cursor.record<format::Tick>().time));
+  } catch (const Malformed&) {
+    // Reading from further back reports it.
+  }
+  return kMaxNanoseconds;
+}
+
 }  // namespace
 
 events::Process describe_process(const std::string& path, const BlockReader& blocks) {
@@ -52,6 +65,16 @@ LogReader::LogReader(events::Run& run, events::Process& process, events::Sink& s
       last_tick_(process.start),
       watermark_(process.start) {}
 
+void LogReader::skip_before(Time time) {
+  BlockReader peek(process_.path);
+  size_t segment = std::min(peek.segment_count(), blocks_.segment_count());
+  while (segment > 1 && process_.start + first_tick_of(peek, segment - 1) > time) --segment;
+  if (segment < 3) return;
+  // One more, since a segment's first tick is older than the last records before it.
+  blocks_.seek_segment(segment - 2);
+  skipped_head_ = true;
+}
+
 bool LogReader::step() {
   const bool more = blocks_.next(block_);
   if (!more) {
@@ -70,7 +93,9 @@ bool LogReader::step() {
 void LogReader::begin_block() {
   const format::BlockHeader& header = block_.header;
   const uint64_t skipped = header.first_operation > next_operation_ ? header.first_operation - next_operation_ : 0;
-  (!epoch_ && blocks_.head_dropped() ? process_.operations_over_cap : process_.operations_damaged) += skipped;
+  if (epoch_ || !skipped_head_) {
+    (!epoch_ && blocks_.head_dropped() ? process_.operations_over_cap : process_.operations_damaged) += skipped;
+  }
   next_operation_ += skipped;
   const uint64_t damage = blocks_.damaged_blocks() + malformed_blocks_;
   if (std::exchange(known_damage_, damage) != damage) {
@@ -130,7 +155,8 @@ events::Interval LogReader::advance(int64_t delta, uint64_t duration) {
   return {time_at(start), time_at(bases_.host_time)};
 }
 
-void LogReader::deliver(const events::Call& call) {
+void LogReader::deliver(events::Call& call) {
+  call.id = ++calls_;
   const auto open = process_.unreturned_calls.find(call.thread);
   if (open != process_.unreturned_calls.end() && open->second.start <= call.time.start) {
     process_.unreturned_calls.erase(open);
@@ -164,8 +190,9 @@ void LogReader::on(const format::EnclosingCall& record) {
 }
 
 void LogReader::on(const format::Call& record) {
-  deliver(
-      {&process_, bases_.thread, definitions_.name(record.api), advance(record.delta, record.duration), record.result});
+  events::Call call{&process_, bases_.thread, definitions_.name(record.api), advance(record.delta, record.duration),
+                    record.result};
+  deliver(call);
 }
 
 void LogReader::on(const format::OpenCall& record) {
@@ -283,7 +310,7 @@ void LogReader::finish_windows() {
 
 void LogReader::finish() {
   process_.damaged_blocks = blocks_.damaged_blocks() + malformed_blocks_;
-  process_.head_dropped = blocks_.head_dropped();
+  process_.head_dropped = blocks_.head_dropped() && !skipped_head_;
   process_.file_cut = blocks_.cut() && !blocks_.live();
   if (blocks_.live() && process_.ending != events::Process::Ending::Exited) {
     process_.ending = events::Process::Ending::Running;

@@ -23,8 +23,13 @@ class LogReader {
  public:
   LogReader(events::Run& run, events::Process& process, events::Sink& sink);
 
+  /// Before the first step: passes over most of what was logged before `time`.
+  void skip_before(events::Time time);
+
   /// Returns false at the end of the log, when the process is complete.
   bool step();
+
+  size_t bytes_in_step() const { return sizeof(block_.header) + block_.payload.size(); }
 
   /// None of the operations still to come starts before this.
   events::Time watermark() const { return watermark_; }
@@ -44,7 +49,7 @@ class LogReader {
   void finish_windows();
   events::Time time_at(uint64_t since_start);
   events::Interval advance(int64_t delta, uint64_t duration);
-  void deliver(const events::Call& call);
+  void deliver(events::Call& call);
 
   void on(const format::Work& record);
   void on(const format::Timing& record);
@@ -72,6 +77,8 @@ class LogReader {
   PendingOperations pending_;
   DeltaBases bases_;
   std::optional<uint32_t> epoch_;
+  bool skipped_head_ = false;
+  uint64_t calls_ = 0;
   uint64_t next_operation_ = 0;
   uint64_t known_damage_ = 0;
   uint64_t malformed_blocks_ = 0;

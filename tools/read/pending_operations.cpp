@@ -6,24 +6,10 @@
 namespace gshim::read {
 namespace {
 
-using events::Scope;
-
 void drop_ranges_that_ended_before_launch(events::Operation& operation) {
-  const auto ended = [&](const events::Range& range) {
+  operation.scope = events::scope_without(operation.scope, [&](const events::Range& range) {
     return range.state == events::Range::State::Closed && range.time.end < operation.call.time.start;
-  };
-  std::vector<const Scope*> kept;
-  bool any_ended = false;
-  for (const Scope* scope = operation.scope.get(); scope != nullptr; scope = scope->outer.get()) {
-    any_ended = any_ended || ended(*scope->range);
-    if (!ended(*scope->range)) kept.push_back(scope);
-  }
-  if (!any_ended) return;
-  std::shared_ptr<const Scope> rebuilt;
-  for (auto scope = kept.rbegin(); scope != kept.rend(); ++scope) {
-    rebuilt = std::make_shared<Scope>(Scope{(*scope)->range, rebuilt});
-  }
-  operation.scope = rebuilt;
+  });
 }
 
 }  // namespace

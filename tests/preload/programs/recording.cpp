@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <iostream>
 #include <random>
 
 #include "scenario.h"
@@ -63,6 +64,48 @@ SCENARIO(launches_then_pauses) {
   CHECKED(cuCtxSynchronize());
   pause_for_test();
   launch(kernel_named("later"), nullptr, 50);
+}
+
+// A server: it launches once the kernel that each line of input names, inside one range, and repeats the line.
+SCENARIO(serves) {
+  use_device();
+  nvtxRangePushA("serving");
+  puts("ready");
+  fflush(stdout);
+  for (std::string name; std::getline(std::cin, name);) {
+    launch(kernel_named(name));
+    CHECKED(cuCtxSynchronize());
+    std::cout << name << std::endl;
+  }
+  nvtxRangePop();
+}
+
+// Two GPUs, and ranges in ranges, for filters and traces.
+SCENARIO(mixed_work) {
+  use_device(1);
+  const CUdeviceptr other = device_memory(4096);
+  launch(kernel_named("remote_takes_30us"), nullptr, 2);
+  use_device(0);
+  const CUdeviceptr memory = device_memory(1 << 20);
+  CUstream stream = new_stream();
+  const std::vector<char> pageable(1000);
+  nvtxRangePushA("epoch");
+  CHECKED(cuMemcpyHtoD(memory, pageable.data(), pageable.size()));
+  CHECKED(cuMemcpyHtoDAsync(memory, pinned_memory(1 << 20), 1 << 20, stream));
+  for (const char* step : {"step 1", "step 10"}) {
+    nvtxRangePushA(step);
+    nvtxMarkA("tick");
+    launch(kernel_named("_Z5scalePfi"), stream, 3);
+    nvtxRangePushA("aten::mm, seq = 7, op_id = 9");
+    launch(kernel_named("gemm_takes_2000us"));
+    nvtxRangePop();
+    CHECKED(cuCtxSynchronize());
+    nvtxRangePop();
+  }
+  nvtxRangePop();
+  CHECKED(cuMemcpyDtoD(other, memory, 4096));
+  CHECKED(cuMemsetD8(memory, 0, 100));
+  CHECKED(cuCtxSynchronize());
 }
 
 SCENARIO(overlapping_streams) {

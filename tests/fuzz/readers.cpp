@@ -1,0 +1,95 @@
+// libFuzzer target: the whole path from a file of any kind to the printed summary or trace.
+#include <unistd.h>
+#include <zlib.h>
+
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+#include "analyse/filter.h"
+#include "print/summary_printer.h"
+#include "print/trace_printer.h"
+#include "read/input.h"
+#include "read/tee.h"
+
+namespace {
+
+using namespace gshim;
+
+uint32_t checksum(const void* data, size_t bytes) {
+  return static_cast<uint32_t>(crc32_z(0, static_cast<const Bytef*>(data), bytes));
+}
+
+// Mutation alone never gets past a checksum.
+void mend_checksums(std::string& log) {
+  format::FileHeader file{};
+  if (log.size() < format::kProcessOffset || log[0] != format::kMagic[0]) return;
+  memcpy(&file, log.data(), sizeof(file));
+  const std::string process = log.substr(format::kProcessOffset, file.process_bytes);
+  file.process_checksum = checksum(process.data(), process.size());
+  file.checksum = checksum(&file, sizeof(file) - sizeof(file.checksum));
+  memcpy(log.data(), &file, sizeof(file));
+
+  const std::string_view marker(reinterpret_cast<const char*>(&format::kSyncMarker), sizeof(format::kSyncMarker));
+  format::BlockHeader block{};
+  for (size_t at = log.find(marker); at < log.size() - sizeof(block); at = log.find(marker, at + sizeof(block))) {
+    memcpy(&block, &log[at], sizeof(block));
+    const std::string_view payload = std::string_view(log).substr(at + sizeof(block), block.payload_bytes);
+    block.payload_checksum = checksum(payload.data(), payload.size());
+    block.checksum = checksum(&block, sizeof(block) - sizeof(block.checksum));
+    memcpy(&log[at], &block, sizeof(block));
+  }
+}
+
+std::string report_on(const std::string& path, size_t variant) {
+  read::Input input({path});
+  analyse::SummaryOptions options;
+  options.ranges = variant % 2 == 0 ? analyse::RangeDetail::Top : analyse::RangeDetail::All;
+  options.graph_kernels = options.copies = options.rows.spread = variant % 5 == 0;
+  options.per_gpu = variant % 5 == 1;
+  analyse::Selection selection;
+  if (variant % 11 == 0) selection.ranges = {"*e*"};
+  if (variant % 13 == 0) selection.kernels = {"a"};
+  const analyse::TraceOptions kinds{variant % 7 < 2, variant % 7 == 0};
+
+  analyse::SummaryBuilder builder(input.run, options);
+  analyse::Trace survey(input.run, kinds);
+  read::Tee both(builder, survey);
+  analyse::Filter filter(selection, both);
+  input.read(filter, variant % 17 == 0 ? input.end() : INT64_MIN);
+
+  print::Style style;
+  style.format = static_cast<print::Format>(variant % 3);
+  style.terminal_width = variant % 9 == 0 ? 40 + variant % 100 : 0;
+  std::ostringstream out;
+  const analyse::Summary summary = builder.finish();
+  print::Report report(out, out, summary, style);
+  if (kinds.gpu) {
+    print::print_trace(report, input.run, survey, kinds, [&](events::Sink& sink) { input.read(sink); });
+  } else {
+    print::print_summary(report);
+  }
+  report.end();
+  return out.str();
+}
+
+void summarise(const std::string& bytes, size_t variant) {
+  static const std::string path = "input-" + std::to_string(getpid());
+  std::ofstream(path, std::ios::binary) << bytes;
+  try {
+    for (const char byte : report_on(path, variant)) {
+      if (byte != '\n' && static_cast<unsigned char>(byte) < ' ') abort();
+    }
+  } catch (const events::InputError&) {
+    // The one way in which a file may be refused.
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  std::string log(reinterpret_cast<const char*>(data), size);
+  if (size % 8 != 0) mend_checksums(log);
+  summarise(log, std::hash<std::string>()(log));
+  return 0;
+}

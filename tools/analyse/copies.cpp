@@ -1,0 +1,51 @@
+#include "analyse/copies.h"
+
+#include <algorithm>
+
+namespace gshim::analyse {
+
+void Copies::add(const events::Operation& operation) {
+  const events::Work& work = *operation.work;
+  if (work.bytes == 0) return;
+  Totals& totals = rows_[{work.name, work.source, work.destination}];
+  ++totals.calls;
+  totals.bytes += work.bytes;
+  if (!operation.timed()) return;
+  totals.timed_bytes += work.bytes;
+  totals.ns += operation.time.duration();
+}
+
+std::map<std::string, uint64_t> Copies::bytes_by_name() const {
+  std::map<std::string, uint64_t> bytes;
+  for (const auto& [key, totals] : rows_) bytes[*std::get<0>(key)] += totals.bytes;
+  return bytes;
+}
+
+Table Copies::table() const {
+  using Kind = Column::Kind;
+  Table table{{{"Calls", "calls", Kind::Count},
+               {"Size", "bytes", Kind::Size},
+               {"Time", "total_ns", Kind::Time},
+               {"Throughput", "bytes_per_second", Kind::Rate, 11},
+               {"From", "source", Kind::Text},
+               {"To", "destination", Kind::Text},
+               {"Name", "name", Kind::Name, 4}},
+              {}};
+  const auto kind = [](format::Memory memory) {
+    return memory != format::Memory::Unknown ? Cell(std::string(events::memory_name(memory))) : Cell();
+  };
+  for (const auto& [key, totals] : rows_) {
+    const auto& [name, source, destination] = key;
+    table.rows.push_back({totals.calls, Bytes{totals.bytes},
+                          totals.timed_bytes > 0 ? Cell(Duration{totals.ns}) : Cell(),
+                          throughput_of(totals.timed_bytes, totals.ns), kind(source), kind(destination), *name});
+  }
+  const auto order = [](const Row& row) {
+    return std::pair(~std::get<Bytes>(row[1]).count, std::get<std::string>(row.back()));
+  };
+  std::stable_sort(table.rows.begin(), table.rows.end(),
+                   [&](const Row& left, const Row& right) { return order(left) < order(right); });
+  return table;
+}
+
+}  // namespace gshim::analyse

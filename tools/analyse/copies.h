@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <tuple>
+
+#include "analyse/table.h"
+#include "read/events.h"
+
+namespace gshim::analyse {
+
+/// Bytes and bandwidth, by direction and by kind of memory.
+class Copies {
+ public:
+  void add(const events::Operation& operation);
+
+  std::map<std::string, uint64_t> bytes_by_name() const;
+  Table table() const;
+
+ private:
+  struct Totals {
+    uint64_t calls = 0;
+    uint64_t bytes = 0;
+    uint64_t timed_bytes = 0;
+    uint64_t ns = 0;
+  };
+
+  std::map<std::tuple<events::Name, format::Memory, format::Memory>, Totals> rows_;
+};
+
+}  // namespace gshim::analyse

@@ -1,0 +1,73 @@
+// A command's options and action. Only command.cpp includes CLI11, which is slow to compile.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace CLI {
+class App;
+}
+
+namespace gshim::cli {
+
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Options write into variables that the action owns, so those must live as long as it does.
+class Command {
+ public:
+  using Words = std::vector<std::string>;
+
+  explicit Command(CLI::App& app) : app_(app) {}
+
+  void describe(const std::string& purpose, const std::string& examples);
+
+  /// The heading, in the help, of the options that follow. An empty one hides them.
+  void group(std::string heading) { group_ = std::move(heading); }
+
+  void flag(const std::string& names, bool& given, const std::string& help);
+
+  /// `take` is called for each use, and throws UsageError with what is wrong with the value.
+  void value(const std::string& names, const std::string& value_name, const std::string& help,
+             const std::function<void(const std::string&)>& take);
+  void text(const std::string& names, const std::string& value_name, std::string& text, const std::string& help);
+  void choice(const std::string& names, const Words& choices, std::string& chosen, const std::string& help);
+  void count(const std::string& names, size_t& count, const std::string& help);
+  void ids(const std::string& names, const std::string& value_name, std::vector<uint32_t>& ids,
+           const std::string& help);
+
+  /// All that is not an option.
+  void operands(const std::string& name, Words& words, const std::string& help);
+
+  /// The first word that is not an option, and all after it, untouched. `check` sees each option first, with
+  /// the word after it.
+  void rest(const std::string& name, Words& words, const std::string& help,
+            std::function<void(const std::string&, const std::string&)> check);
+
+  /// Returns the exit status.
+  std::function<int()> action;
+
+  /// Reads the words, and runs the action unless help was asked for.
+  int run(const Words& words);
+
+ private:
+  bool takes_next_word(const std::string& option) const;
+  Words split_off_operands(const Words& words);
+
+  CLI::App& app_;
+  std::string group_ = "Options";
+  Words* operands_ = nullptr;
+  std::function<void(const std::string&, const std::string&)> check_option_;  // set by `rest`
+};
+
+/// Builds the command called `program`, and runs it.
+int run_command(const std::string& program, void (*define)(Command&), const Command::Words& words);
+
+/// A time such as 1.5s, or UsageError.
+uint64_t nanoseconds_in(const std::string& text);
+
+}  // namespace gshim::cli

@@ -1,0 +1,65 @@
+#include "cli/source.h"
+
+#include "base/settings.h"
+
+namespace gshim::cli {
+namespace {
+
+read::InputOptions with_progress(read::InputOptions options, ProgressLine& line) {
+  options.progress = [&line](double done) { line.show(done); };
+  return options;
+}
+
+}  // namespace
+
+void SourceOptions::add_files_to(Command& command) {
+  command.operands("FILE...", paths, "gshim logs (log.bin), or files of nvprof, nsys or torch.profiler");
+}
+
+void SourceOptions::add_filters_to(Command& command) {
+  const auto time = [&](const char* name, std::optional<uint64_t>& value, const char* help) {
+    command.value(name, "TIME", help, [&value](const std::string& text) { value = nanoseconds_in(text); });
+  };
+  command.group("Filters");
+  command.value("--kernel", "TEXT", "Only GPU work with this in its name; * is any text, and the flag may be repeated",
+                [this](const std::string& text) { selection.kernels.push_back(text); });
+  command.value("--range", "LABEL", "Only what lies in NVTX ranges with this whole label; likewise",
+                [this](const std::string& text) { selection.ranges.push_back(text); });
+  command.ids("--device", "N", selection.devices, "Only these GPUs");
+  command.ids("--stream", "N", selection.streams, "Only these streams");
+  command.ids("--process", "PID", input.pids, "Only these processes");
+  time("--from", from, "Only what was launched from this long after the run's start");
+  time("--to", to, "Only what was launched before then");
+  time("--last", last, "Only the end of the run, or of a live log");
+}
+
+Source::Source(const SourceOptions& options)
+    : input_(options.paths.empty() ? std::vector<std::string>{kDefaultOutput} : options.paths,
+             with_progress(options.input, progress_)),
+      selection_(options.selection),
+      filtered_(options.from || options.to || options.last || selection_.picks_operations() ||
+                !selection_.ranges.empty()) {
+  if (options.last && (options.from || options.to)) throw UsageError("--last cannot be used with --from or --to");
+  if (options.from && options.to && *options.from >= *options.to) throw UsageError("--from must come before --to");
+  const auto after = [](events::Time start, events::Time offset) {
+    return __builtin_add_overflow(start, offset, &start) ? (offset > 0 ? INT64_MAX : INT64_MIN) : start;
+  };
+  if (options.from) selection_.time.start = after(input_.start(), static_cast<events::Time>(*options.from));
+  if (options.to) selection_.time.end = after(input_.start(), static_cast<events::Time>(*options.to));
+  if (options.last) selection_.time.start = after(input_.end(), -static_cast<events::Time>(*options.last));
+}
+
+void Source::read(events::Sink& sink, bool prints) {
+  if (prints) progress_.disable();
+  analyse::Filter filter(selection_, sink);
+  input_.read(filtered_ || selection_.api_layer ? filter : sink, selection_.time.start);
+  progress_.erase();
+}
+
+analyse::SummaryOptions Source::noted_in(analyse::SummaryOptions summary) const {
+  summary.time = selection_.time;
+  summary.filtered = filtered_;
+  return summary;
+}
+
+}  // namespace gshim::cli

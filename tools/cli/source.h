@@ -1,0 +1,47 @@
+// The files that a command reads, and the filters on them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyse/filter.h"
+#include "analyse/summary.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "read/input.h"
+
+namespace gshim::cli {
+
+struct SourceOptions {
+  std::vector<std::string> paths;
+  read::InputOptions input;
+  analyse::Selection selection;
+  std::optional<uint64_t> from;
+  std::optional<uint64_t> to;
+  std::optional<uint64_t> last;
+
+  void add_files_to(Command& command);
+  void add_filters_to(Command& command);
+};
+
+class Source {
+ public:
+  explicit Source(const SourceOptions& options);
+
+  /// Shows progress on a terminal, unless the sink prints as it goes.
+  void read(events::Sink& sink, bool prints = false);
+
+  events::Run& run() { return input_.run; }
+
+  /// Tells a summary what was selected.
+  analyse::SummaryOptions noted_in(analyse::SummaryOptions summary) const;
+
+ private:
+  ProgressLine progress_;
+  read::Input input_;
+  analyse::Selection selection_;
+  bool filtered_;
+};
+
+}  // namespace gshim::cli

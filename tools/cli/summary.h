@@ -1,0 +1,49 @@
+// What `gshim summary` and `gshim run` share: the options that shape nvprof's output, and its printing.
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include "cli/source.h"
+#include "print/style.h"
+
+namespace gshim::cli {
+
+struct FormatOptions {
+  bool csv = false;
+  bool json = false;
+  std::string unit = "auto";
+  std::string demangling = "on";
+
+  void add_to(Command& command);
+
+  /// For output to that descriptor, or -1. Throws UsageError.
+  print::Style style(int descriptor) const;
+};
+
+struct SummaryRequest {
+  SourceOptions source;
+  FormatOptions format;
+  analyse::SummaryOptions tables;
+  std::string ranges;
+  std::string sort;
+  bool summary = false;
+  bool gpu_summary = false;
+  bool api_summary = false;
+  bool gpu_trace = false;
+  bool api_trace = false;
+
+  void add_to(Command& command);
+
+  /// Throws UsageError for options that do not go together.
+  void check(print::Style::Layout layout) const;
+
+  bool asks_for_trace() const { return gpu_trace || api_trace; }
+  bool asks_for_summary() const {
+    return summary || gpu_summary || api_summary || tables.per_gpu || tables.copies || tables.graph_kernels;
+  }
+
+  void print(std::ostream& out, std::ostream& notes, const print::Style& style) const;
+};
+
+}  // namespace gshim::cli

@@ -1,0 +1,65 @@
+#include "read/file_kind.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "read/events.h"
+#include "read/file.h"
+#include "read/text_stream.h"
+
+namespace gshim::read {
+namespace {
+
+constexpr std::string_view kSqlite = "SQLite format 3";
+constexpr std::string_view kLogStart = "\x89GSHIM";
+
+bool starts_with(std::string_view text, std::string_view prefix) { return text.substr(0, prefix.size()) == prefix; }
+
+bool ends_with(std::string_view text, std::string_view end) {
+  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
+
+std::string shell_quoted(const std::string& word) {
+  const auto is_plain = [](char each) {
+    return isalnum(static_cast<unsigned char>(each)) != 0 ||
+           std::string_view("_-./").find(each) != std::string_view::npos;
+  };
+  if (std::all_of(word.begin(), word.end(), is_plain)) return word;
+  std::string quoted = "'";
+  for (const char character : word) quoted += character == '\'' ? std::string("'\\''") : std::string(1, character);
+  return quoted + "'";
+}
+
+std::string verdict_on(const std::string& path, std::string_view start, std::string_view unpacked) {
+  if (starts_with(start, "NVIDIA Tegra Profiler Report") || ends_with(path, ".nsys-rep") || ends_with(path, ".qdrep")) {
+    return "is an Nsight Systems report; read the .sqlite file that this makes: nsys export --type sqlite " +
+           shell_quoted(path);
+  }
+  if (starts_with(start, kLogStart)) return "is a gshim log whose line ends were changed; copy it as a binary file";
+  if (starts_with(unpacked, kSqlite) || starts_with(unpacked, kLogStart)) return "is compressed; unpack it with gunzip";
+  if (starts_with(start, "PK\3\4")) return "is a zip archive; unpack it first";
+  if (starts_with(start, "version https://git-lfs")) return "is a Git LFS pointer; fetch the file with git lfs pull";
+  if (starts_with(start, "\177ELF")) return "is a program; to profile it, use: gshim run " + shell_quoted(path);
+  return "is not a gshim log, an nvprof or Nsight Systems database, or a torch.profiler trace";
+}
+
+}  // namespace
+
+FileKind kind_of(const std::string& path) {
+  const std::string start = File(path).read(0, 64);
+  const std::string_view magic(format::kMagic.data(), format::kMagic.size());
+  if (start.empty()) throw events::InputError(fmt::format("{} is empty", path));
+  if (starts_with(start, magic.substr(0, start.size()))) return FileKind::Log;
+  if (starts_with(start, kSqlite)) return FileKind::Database;
+
+  TextStream text(path, {});
+  while (isspace(static_cast<unsigned char>(text.Peek())) != 0) text.Take();
+  if (text.Peek() == '{' || text.Peek() == '[') return FileKind::Json;
+  std::string unpacked;
+  while (unpacked.size() < kSqlite.size()) unpacked += text.Take();
+  throw events::InputError(fmt::format("{} {}", path, verdict_on(path, start, unpacked)));
+}
+
+}  // namespace gshim::read

@@ -1,0 +1,131 @@
+#include "read/input.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "read/database.h"
+#include "read/file_kind.h"
+#include "read/importers.h"
+#include "read/log_reader.h"
+#include "read/run_files.h"
+
+namespace gshim::read {
+namespace {
+
+using events::InputError;
+using events::Process;
+using events::Time;
+
+// A run has a file for each process, and they are read side by side.
+void allow_many_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void import_database(const std::string& path, Recording& recording, const Progress& progress) {
+  Database database(path, progress);
+  if (database.has_table("StringTable")) return import_nvprof(database, recording);
+  if (database.has_table("StringIds") || database.has_table("META_DATA_EXPORT") ||
+      database.has_table("EXPORT_META_DATA")) {
+    return import_nsys(database, recording);
+  }
+  throw InputError(fmt::format("{} is an SQLite database, but not one of nvprof or Nsight Systems", path));
+}
+
+}  // namespace
+
+Input::Input(const std::vector<std::string>& paths, InputOptions options) : options_(std::move(options)) {
+  allow_many_files();
+  if (!options_.progress) options_.progress = [](double /*done*/) {};
+  std::vector<Process> logged;
+  for (const std::string& path : paths) {
+    const FileKind kind = kind_of(path);
+    if (kind != FileKind::Log) {
+      Recording& recording = recordings_.emplace_back(run, path);
+      (kind == FileKind::Json ? import_kineto : import_database)(path, recording, options_.progress);
+      recording.finish([&](uint32_t pid) { return wants(pid); });
+    } else if (options_.whole_runs) {
+      for (Process& process : processes_of_run(path, run.unreadable)) logged.push_back(std::move(process));
+    } else {
+      logged.push_back(describe_process(path, BlockReader(path)));
+    }
+  }
+  add_logs(std::move(logged));
+  for (const uint32_t pid : options_.pids) {
+    if (present_pids_.count(pid) != 0) continue;
+    throw InputError(fmt::format("the run has no process {}; it has {}", pid, fmt::join(present_pids_, ", ")));
+  }
+}
+
+bool Input::wants(uint32_t pid) {
+  present_pids_.insert(pid);
+  return options_.pids.empty() || std::count(options_.pids.begin(), options_.pids.end(), pid) > 0;
+}
+
+void Input::add_logs(std::vector<Process> processes) {
+  // A user's copy of a log, such as log.bin.2, is the same process again.
+  const auto identity = [](const Process& process) { return std::tie(process.start, process.pid, process.host); };
+  std::stable_sort(processes.begin(), processes.end(),
+                   [&](const Process& left, const Process& right) { return identity(left) < identity(right); });
+  const auto same = [&](const Process& left, const Process& right) { return identity(left) == identity(right); };
+  processes.erase(std::unique(processes.begin(), processes.end(), same), processes.end());
+  for (const Process& process : processes) {
+    if (wants(process.pid)) logs_.push_back({process, &run.processes.emplace_back(process)});
+  }
+}
+
+Time Input::start() const {
+  Time start = INT64_MAX;
+  for (const Process& process : run.processes) start = std::min(start, process.start);
+  return start;
+}
+
+Time Input::end() {
+  events::Sink nowhere;
+  read_logs(nowhere, INT64_MAX);
+  Time end = INT64_MIN;
+  for (const Process& process : run.processes) end = std::max(end, process.end);
+  return end;
+}
+
+// Imports give no watermarks, and come first, so that the logs' watermarks hold.
+void Input::read(events::Sink& sink, Time wanted_from) {
+  for (const Recording& recording : recordings_) recording.replay(sink);
+  read_logs(sink, wanted_from);
+}
+
+// The log that is furthest behind goes next, so that one watermark serves processes that share a GPU.
+void Input::read_logs(events::Sink& sink, Time wanted_from) {
+  std::multimap<Time, std::pair<Process*, std::unique_ptr<LogReader>>> by_watermark;
+  double all_bytes = 0;
+  double read_bytes = 0;
+  for (const Log& log : logs_) {
+    *log.process = log.described;
+    by_watermark.emplace(log.described.start, std::pair(log.process, nullptr));
+    all_bytes += static_cast<double>(File(log.described.path).size());
+  }
+  while (!by_watermark.empty()) {
+    auto next = by_watermark.extract(by_watermark.begin());
+    sink.on_watermark(next.key());
+    auto& [process, reader] = next.mapped();
+    if (reader == nullptr) {
+      reader = std::make_unique<LogReader>(run, *process, sink);
+      if (wanted_from > process->start) reader->skip_before(wanted_from);
+    }
+    if (!reader->step()) continue;
+    read_bytes += static_cast<double>(reader->bytes_in_step());
+    options_.progress(read_bytes / all_bytes);
+    next.key() = reader->watermark();
+    by_watermark.insert(std::move(next));
+  }
+}
+
+}  // namespace gshim::read

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <string>
+#include <vector>
+
+#include "read/events.h"
+#include "read/progress.h"
+#include "read/recording.h"
+
+namespace gshim::read {
+
+struct InputOptions {
+  std::vector<uint32_t> pids;  // only these processes
+  bool whole_runs = true;      // a log brings in the other logs of its run
+  Progress progress;
+};
+
+/// Files of any kind that gshim reads, as one event stream that can be read more than once.
+/// Throws events::InputError.
+class Input {
+ public:
+  explicit Input(const std::vector<std::string>& paths, InputOptions options = {});
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
+
+  /// Events before `wanted_from` may be left out, which is quicker in a long log.
+  void read(events::Sink& sink, events::Time wanted_from = INT64_MIN);
+
+  events::Time start() const;
+
+  /// The last moment on record. It reads only the end of each log.
+  events::Time end();
+
+  events::Run run;
+
+ private:
+  struct Log {
+    events::Process described;  // as its header has it
+    events::Process* process;
+  };
+
+  void add_logs(std::vector<events::Process> processes);
+  bool wants(uint32_t pid);
+  void read_logs(events::Sink& sink, events::Time wanted_from);
+
+  InputOptions options_;
+  std::set<uint32_t> present_pids_;
+  std::vector<Log> logs_;
+  std::list<Recording> recordings_;
+};
+
+}  // namespace gshim::read
