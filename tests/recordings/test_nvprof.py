@@ -49,7 +49,7 @@ def tables(text, as_csv=False):
             section = line[:16].strip() or section
             key, row = [section, line[16:35]], section + line[16:]
         else:
-            key, row = None, line
+            key, row = None, re.sub(r"(  cu\w+ \(.{230}).*", r"\1", line)  # nvprof cuts a launch's long name
         if key is None or (tied and tied[0][0] != key):
             lines += [each for _, each in sorted(tied)]
             tied = []

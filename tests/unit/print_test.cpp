@@ -23,6 +23,8 @@ TEST_CASE("times have nvprof's digits") {
   CHECK(time_text(1'234'000'000'000) == "1.2e+03s");
   CHECK(time_text(0, Unit::Microseconds) == "0.000000");
   CHECK(time_text(9, Unit::Microseconds) == "9.00e-03");
+  CHECK(time_text(4625, Unit::Milliseconds) == "4.63e-03");
+  CHECK(time_text(9999, Unit::Nanoseconds) == "1.00e+04");
   CHECK(time_text(1000, Unit::Nanoseconds) == "1.00e+03");
 }
 

@@ -184,3 +184,14 @@ TEST_CASE("the end of a long log is read without its beginning, and nothing in i
     CHECK(all.finish().quality.dropped == 0);
   }
 }
+
+TEST_CASE("work in a range that is nested in its like counts once") {
+  Log log;
+  for (const uint64_t depth : {0, 1}) log.range(format::RangeAction::Push, depth, depth, "recurse");
+  log.launch(Log::kernel("leaf"), 10, 800);
+  for (const uint64_t depth : {1, 0}) log.range(format::RangeAction::Pop, depth, 100 - depth);
+  log.close(1000);
+  CHECK(printed(log, {}).find(
+            "2      99ns      98ns     100ns  recurse\n GPU activities:  100.00%     800ns         1 ") !=
+        std::string::npos);
+}

@@ -9,6 +9,7 @@ namespace {
 using events::Range;
 
 constexpr size_t kMaxTopGroups = 10'000;
+constexpr size_t kNvprofLabelBytes = 255;
 constexpr size_t kOperatorRows = 10;
 constexpr const char* kOperatorSection = "Operators";
 
@@ -26,15 +27,35 @@ std::string_view operator_name(std::string_view pattern) {
   return end != std::string_view::npos ? name : "";
 }
 
+// nvprof tells labels apart by their first characters only, and its own files get its own blocks.
+size_t RangeSummary::telling_bytes(const Range& range) const {
+  return detail_ == RangeDetail::All && range.process->profiler == "nvprof" ? kNvprofLabelBytes : std::string::npos;
+}
+
+// Work inside a range that is inside its like counts once.
+bool RangeSummary::repeats_inner_range(const events::Scope& innermost, const events::Scope& level) const {
+  const Range& range = *level.range;
+  const size_t bytes = telling_bytes(range);
+  for (const events::Scope* inner = &innermost; inner != &level; inner = inner->outer.get()) {
+    const Range& other = *inner->range;
+    if (other.state != Range::State::Broken && other.domain == range.domain && other.numbers == range.numbers &&
+        other.pattern->compare(0, bytes, *range.pattern, 0, bytes) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
 RangeSummary::Group* RangeSummary::group_of(const Range& range) {
-  Key key{range.process, range.thread, range.domain, range.label()};
+  Key key{range.process, range.thread, range.domain, range.label().substr(0, telling_bytes(range))};
   const auto known = groups_.lower_bound(key);
   if (known != groups_.end() && !(key < known->first)) return &known->second;
   if (detail_ == RangeDetail::Top && groups_.size() >= kMaxTopGroups) {
     overflowed_ = true;
     return nullptr;
   }
-  return &groups_.emplace_hint(known, std::move(key), Group{Statistics(spread_), Activity(spread_)})->second;
+  return &groups_.emplace_hint(known, std::move(key), Group{Statistics(spread_), Activity(spread_), range.label()})
+              ->second;
 }
 
 void RangeSummary::add_operation(const events::Operation& operation, events::Name row) {
@@ -50,6 +71,7 @@ void RangeSummary::add_operation(const events::Operation& operation, events::Nam
       known->second.add(operation);
       continue;
     }
+    if (repeats_inner_range(*operation.scope, *scope)) continue;
     Group* group = range.state == Range::State::Closed ? group_of(range) : nullptr;
     if (group == nullptr && range.state != Range::State::Open) continue;
     Activity& activity =
@@ -97,9 +119,10 @@ RangeReport RangeSummary::report(RowOptions rows, size_t max_blocks, size_t max_
                      empty_activity_table(rows)};
   for (const auto& [weight, key, group] : shown) {
     Table table = empty_activity_table(rows);
-    add_section(table, "Range:", {{key->label, &group->instances}}, rows);
+    table.unit_sections = {kGpuSection};
+    add_section(table, "Range:", {{group->label, &group->instances}}, rows);
     group->activity.add_to(table, block_rows);
-    report.blocks.push_back({key->process, key->thread, *key->domain, key->label, std::move(table)});
+    report.blocks.push_back({key->process, key->thread, *key->domain, group->label, std::move(table)});
   }
   std::vector<NamedStatistics> operators;
   for (const auto& [name, statistics] : operators_) operators.push_back({name, &statistics});

@@ -66,8 +66,11 @@ class RangeSummary {
   struct Group {
     Statistics instances;
     Activity activity;
+    std::string label;
   };
 
+  size_t telling_bytes(const events::Range& range) const;
+  bool repeats_inner_range(const events::Scope& innermost, const events::Scope& level) const;
   Group* group_of(const events::Range& range);
 
   RangeDetail detail_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -81,8 +82,9 @@ struct Table {
   std::vector<Column> measured_columns() const;
 };
 
+/// In whole bytes a second, as nvprof has it.
 inline Cell throughput_of(uint64_t bytes, uint64_t ns) {
-  return ns > 0 ? Cell(Throughput{static_cast<double>(bytes) * 1e9 / static_cast<double>(ns)}) : Cell();
+  return ns > 0 ? Cell(Throughput{std::floor(static_cast<double>(bytes) * 1e9 / static_cast<double>(ns))}) : Cell();
 }
 
 }  // namespace gshim::analyse

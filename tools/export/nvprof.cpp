@@ -153,6 +153,11 @@ class NvprofExporter final : public Exporter {
     return device_id(&device);
   }
 
+  // nvprof prints nonsense for context 0.
+  int64_t peer_context(const Process* process, uint32_t context) const {
+    return context != 0 ? static_cast<int64_t>(unique(process, context)) : -1;
+  }
+
   void add_copy(const events::Work& work, const Process* process, Values place) {
     if ((work.flags & format::kPeer) == 0) {
       return database_.insert("MEMCPY", place,
@@ -168,9 +173,9 @@ class NvprofExporter final : public Exporter {
                       {"dstKind", work.destination},
                       {"bytes", work.bytes},
                       {"srcDeviceId", peer_id(*work.device, from.device)},
-                      {"srcContextId", unique(process, from.context)},
+                      {"srcContextId", peer_context(process, from.context)},
                       {"dstDeviceId", peer_id(*work.device, to.device)},
-                      {"dstContextId", unique(process, to.context)}});
+                      {"dstContextId", peer_context(process, to.context)}});
   }
 
   void add_marker(Marker kind, const events::Range& range, events::Time time) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -17,14 +18,24 @@ double in_unit(uint64_t ns, Unit unit) {
 // Rounds half up to fill `width` characters, and cuts what a carry adds.
 std::string fit(double value, int width) {
   constexpr std::array<double, 7> kPowersOfTen = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6};
-  const int decimals = width - 1 - (value < 10 ? 1 : value < 100 ? 2 : 3);
+  const int decimals = std::min(6, width - 1 - (value < 10 ? 1 : value < 100 ? 2 : 3));
   const double scale = kPowersOfTen.at(decimals);
   const volatile double scaled = value * scale;  // volatile: a fused multiply-add would round differently
   return fmt::format("{:.{}f}", std::floor(scaled + 0.5) / scale, decimals).substr(0, width);
 }
 
-std::string under_unit_row(double value) {
-  return value == 0 || (value >= 0.01 && value < 1000) ? fit(value, 8) : fmt::format("{:.2e}", value);
+// nvprof scales a step at a time and rounds half up, which printf's %e does not.
+std::string scientific(double value, int decimals) {
+  int exponent = 0;
+  for (; value < 1; --exponent) value *= 10;
+  for (; value >= 10; ++exponent) value /= 10;
+  const std::string digits = fit(value, decimals + 2);
+  return digits[1] == '.' ? fmt::format("{}e{:+03}", digits, exponent)
+                          : fmt::format("{:.{}f}e{:+03}", 1.0, decimals, exponent + 1);
+}
+
+std::string under_unit_row(double value, int width = 8) {
+  return value == 0 || (value >= 0.01 && value < 1000) ? fit(value, width) : scientific(value, width - 6);
 }
 
 std::string with_size_suffix(double bytes, std::string_view end, size_t width) {
@@ -85,7 +96,7 @@ std::string rate_text(double bytes_per_second, size_t width) { return with_size_
 std::string size_in_unit(double bytes, int unit, bool whole, bool csv) {
   if (unit == 0 && whole) return fmt::format("{:.0f}", bytes);
   const double value = std::ldexp(bytes, -10 * unit);
-  return csv ? fmt::format("{:.6f}", value) : under_unit_row(value);
+  return csv ? fmt::format("{:.6f}", value) : under_unit_row(value, whole ? 8 : 10);
 }
 
 std::string grouped(uint64_t count) {

@@ -28,7 +28,7 @@ std::string_view size_suffix(int unit);
 std::string size_text(uint64_t bytes, size_t width = SIZE_MAX);
 std::string rate_text(double bytes_per_second, size_t width = SIZE_MAX);
 
-/// Under a unit row. A `whole` number of bytes has no decimals.
+/// Under a unit row. A size is `whole`, and a rate is not.
 std::string size_in_unit(double bytes, int unit, bool whole, bool csv);
 
 /// 1,234,567.

@@ -97,6 +97,12 @@ events::Name Definitions::work_name(const format::Site& record) {
   return run_.name("[CUDA operation]");
 }
 
+// The log has only the GPU, which gives the context where the process has just one there.
+events::PeerSide Definitions::peer_side(uint32_t ordinal) const {
+  const auto only = only_contexts_.find(ordinal);
+  return {ordinal, only != only_contexts_.end() ? only->second : 0};
+}
+
 void Definitions::define(const format::Site& record) {
   const auto graph = graphs_.find(record.graph);
   const events::Work work{record.kind,
@@ -114,7 +120,7 @@ void Definitions::define(const format::Site& record) {
                           record.dynamic_shared,
                           record.static_shared,
                           record.registers,
-                          {{{record.source_device}, {record.destination_device}}}};
+                          {peer_side(record.source_device), peer_side(record.destination_device)}};
   entry_for(sites_, record.id) = {std::make_shared<events::Work>(work), name(record.api), untimed_from(record.untimed)};
 }
 
@@ -142,6 +148,8 @@ void Definitions::define(const format::Context& record) {
   }
   Context& context = contexts_[record.id];
   context.device = &*device;
+  uint32_t& only = only_contexts_.try_emplace(record.device, record.id).first->second;
+  if (only != record.id) only = 0;
   if (context.floor_ns) device->floor_ns = context.floor_ns;
 }
 

@@ -49,6 +49,7 @@ class Definitions {
     std::optional<uint64_t> floor_ns;
   };
 
+  events::PeerSide peer_side(uint32_t ordinal) const;
   events::Name kernel_name(uint32_t id);
   events::Name work_name(const format::Site& record);
 
@@ -60,6 +61,7 @@ class Definitions {
   std::vector<Text> texts_;
   std::vector<Site> sites_;
   std::unordered_map<uint32_t, Context> contexts_;
+  std::unordered_map<uint32_t, uint32_t> only_contexts_;  // by GPU; 0 where it has had several
   std::unordered_map<uint32_t, events::Graph*> graphs_;
 };
 
