@@ -170,7 +170,8 @@ $(T)/fuzz-readers: $(call objects,tests/fuzz/readers.cpp) $(TOOL_OBJECTS)
 fuzz:
 	@scripts/setup fuzz
 	@$(MAKE) test-programs
-	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++ CXXFLAGS='-O1 -gdwarf-4' SANITIZE=fuzzer-no-link,address,undefined \
+	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++ CXXFLAGS='-O1 -gdwarf-4 -gline-tables-only -fsanitize-ignorelist=tests/fuzz/ignored.txt' \
+	  SANITIZE=fuzzer-no-link,address,undefined \
 	  $(BUILD)/fuzz/tests/fuzz-readers
 	tests/fuzz/run $(BUILD) $(FUZZ_SECONDS)
 
