@@ -43,7 +43,7 @@ $(BUILD)/obj/%.o: %.S
 
 SHIM_OBJECTS := $(call objects,$(wildcard shim/*/*.cpp shim/*/*.S))
 $(SHIM_OBJECTS): FLAGS = -Ishim $(CUDA_FLAGS) -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections
-$(filter-out %/settings.o %/name_pattern.o,$(SHIM_OBJECTS)): | need-cuda-headers
+$(filter-out %/settings.o %/name_pattern.o %/calibration_file.o,$(SHIM_OBJECTS)): | need-cuda-headers
 # Sanitizers call dlsym before they are ready.
 $(call objects,shim/base/loader.cpp shim/intercept/dlsym_route.cpp): SANITIZER =
 
@@ -62,9 +62,9 @@ need-cuda-headers:
 # The tools
 
 TOOL_OBJECTS := $(call objects,$(wildcard tools/read/*.cpp tools/analyse/*.cpp tools/print/*.cpp tools/export/*.cpp))
-CLI_OBJECTS := $(call objects,$(wildcard tools/cli/*.cpp))
-# `gshim run` checks settings and names with the shim's own code.
-SETTINGS_OBJECTS := $(call objects,shim/base/settings.cpp shim/base/name_pattern.cpp)
+CLI_OBJECTS := $(call objects,$(wildcard tools/cli/*.cpp tools/doctor/*.cpp))
+# `gshim run` and the readers know settings, names and calibrations by the shim's own code.
+SETTINGS_OBJECTS := $(call objects,shim/base/settings.cpp shim/base/name_pattern.cpp shim/base/calibration_file.cpp)
 # PORTABLE=1 leaves only glibc and zlib to be found at run time, for another machine. It compiles more slowly.
 ifdef PORTABLE
 TOOL_FLAGS := -Itools -Ishim -DFMT_HEADER_ONLY
@@ -75,6 +75,9 @@ TOOL_LIBRARIES := -lfmt -lsqlite3 -lz -liberty -ldl
 endif
 $(TOOL_OBJECTS) $(CLI_OBJECTS): FLAGS = $(TOOL_FLAGS)
 $(TOOL_OBJECTS) $(CLI_OBJECTS): | need-libraries
+TOOL_OBJECTS += $(SETTINGS_OBJECTS)
+# RapidJSON 1.1.0 adds to a null pointer, and only compares the result, before its first allocation.
+$(call objects,tools/read/json_records.cpp tools/print/json.cpp): SANITIZER += $(if $(SANITIZE),-fno-sanitize=pointer-overflow)
 
 need-libraries:
 	@printf '#include <%s>\n' CLI/Version.hpp fmt/core.h zlib.h libiberty/demangle.h sqlite3.h rapidjson/reader.h | \
@@ -82,7 +85,7 @@ need-libraries:
 	  'libiberty, SQLite and RapidJSON. Run scripts/setup, or `make library` for the library alone.' >&2; exit 1; }
 
 tools: $(BUILD)/gshim $(BUILD)/gshim-summary
-$(BUILD)/gshim: $(CLI_OBJECTS) $(TOOL_OBJECTS) $(SETTINGS_OBJECTS)
+$(BUILD)/gshim: $(CLI_OBJECTS) $(TOOL_OBJECTS)
 	@echo '  LINK $@'
 	@$(LINK) -o $@ $^ -Wl,--gc-sections $(TOOL_LIBRARIES)
 

@@ -26,10 +26,12 @@ TEST_FLAGS = -Itests $(CUDA_FLAGS)
 WITH_DRIVER = $(SIM) -ldl -Wl,-z,lazy
 SCENARIO_OBJECTS := $(call objects,$(wildcard tests/preload/programs/*.cpp))
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.cpp))
-CLIENT_OBJECTS := $(call objects,tests/demo/demo.cpp tests/preload/steady_state.cpp $(wildcard tests/bench/*.cpp))
-READER_OBJECTS := $(call objects,tests/support/dump_events.cpp tests/fuzz/readers.cpp)
+CLIENT_OBJECTS := $(call objects,tests/demo/demo.cpp tests/preload/steady_state.cpp tests/bench/launches.cpp \
+  tests/gpu/questions.cpp)
+READER_OBJECTS := $(call objects,tests/support/dump_events.cpp tests/fuzz/readers.cpp tests/replay/replay.cpp)
 $(SCENARIO_OBJECTS) $(CLIENT_OBJECTS): FLAGS = $(TEST_FLAGS)
 $(UNIT_OBJECTS) $(READER_OBJECTS): FLAGS = $(TEST_FLAGS) $(TOOL_FLAGS) -O0
+$(call objects,tests/replay/replay.cpp): FLAGS += -O1
 
 define link_program
 @mkdir -p $(@D)
@@ -43,17 +45,21 @@ $(T)/scenario-early: $(SCENARIO_OBJECTS) $(T)/libdriver_client.so
 	$(call link_program,-L$(T) -Xlinker --no-as-needed -ldriver_client $(WITH_DRIVER))
 $(T)/steady-state: $(call objects,tests/preload/steady_state.cpp) $(SIM)
 	$(call link_program,-rdynamic $(WITH_DRIVER))
-$(T)/demo: $(call objects,tests/demo/demo.cpp) $(SIM)
+$(T)/demo: $(call objects,tests/demo/demo.cpp)
+$(T)/questions: $(call objects,tests/gpu/questions.cpp)
+$(T)/demo $(T)/questions: $(SIM)
 	$(call link_program,-static-libstdc++ -Xlinker --gc-sections $(WITH_DRIVER))
 $(T)/bench-launches: $(call objects,tests/bench/launches.cpp) $(SIM)
 	$(call link_program,$(WITH_DRIVER))
 $(T)/dump-events: $(call objects,tests/support/dump_events.cpp) $(TOOL_OBJECTS)
 	$(call link_program,$(TOOL_LIBRARIES))
+$(T)/replay: $(call objects,tests/replay/replay.cpp) $(TOOL_OBJECTS) $(SIM)
+	$(call link_program,$(TOOL_LIBRARIES) $(WITH_DRIVER))
 
 # The parts of the shim that work without a driver or a session.
-UNIT_SHIM_OBJECTS := $(call objects,$(addprefix shim/,base/background.cpp origin/range_stack.cpp \
+UNIT_SHIM_OBJECTS := $(call objects,$(addprefix shim/,base/background.cpp base/fast_clock.cpp origin/range_stack.cpp \
   $(addprefix log/,encoder.cpp label_numbers.cpp log_file.cpp log_names.cpp ring.cpp wire.cpp)))
-$(T)/unit: $(UNIT_OBJECTS) $(UNIT_SHIM_OBJECTS) $(SETTINGS_OBJECTS) $(TOOL_OBJECTS)
+$(T)/unit: $(UNIT_OBJECTS) $(UNIT_SHIM_OBJECTS) $(TOOL_OBJECTS)
 	$(call link_program,$(TOOL_LIBRARIES) $(shell pkg-config --libs catch2 2>/dev/null))
 
 $(T)/unit-threads: $(call objects,tests/unit/main.cpp tests/unit/concurrency_test.cpp shim/log/ring.cpp)
@@ -67,7 +73,7 @@ endef
 
 LIBRARIES := tests/preload/libraries
 TEST_LIBRARIES := $(patsubst %,$(T)/lib%.so,allocator bad_disk driver_client lookup_spy other_nvtx_tool rival_hook scoped_lookups \
-  client_12 client_13 client_13copy client_14 client_static) $(T)/forwarding/libcuda.so.1
+  time_warp client_12 client_13 client_13copy client_14 client_static) $(T)/forwarding/libcuda.so.1
 $(TEST_LIBRARIES): tests/support/gpu.h | $(SIM)
 $(T)/libscoped_lookups.so: LIBRARY_FLAGS = -Xlinker --no-as-needed -lresolv
 $(T)/libdriver_client.so: LIBRARY_FLAGS = $(SIM)
@@ -91,6 +97,9 @@ $(T)/forwarding/libcuda.so.1: $(LIBRARIES)/forwarding_driver.cpp $(SIM)
 	  -Wl,-soname,libinner.so,-Bsymbolic,--version-script=$(dir $(SIM))exports.map
 	$(call link_library,-Xlinker -soname=libcuda.so.1 -L$(@D) -Xlinker --no-as-needed -linner)
 
+$(T)/empty/libcuda.so.1: tests/bench/empty_driver.cpp
+	$(call link_library,-Xlinker -soname=libcuda.so.1)
+
 # Commands. Each installs what it needs, and then starts make afresh, which finds the new headers.
 
 PYTHON := $(CACHE)/venv/bin/python
@@ -104,7 +113,7 @@ demo:
 	@tests/demo/run $(BUILD)
 
 test-programs: library tools sims $(TEST_LIBRARIES) \
-  $(addprefix $(T)/,scenario scenario-early steady-state dump-events demo)
+  $(addprefix $(T)/,scenario scenario-early steady-state dump-events demo questions replay)
 
 test:
 	@scripts/setup test
@@ -170,25 +179,26 @@ $(T)/fuzz-readers: $(call objects,tests/fuzz/readers.cpp) $(TOOL_OBJECTS)
 fuzz:
 	@scripts/setup fuzz
 	@$(MAKE) test-programs
-	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++ CXXFLAGS='-O1 -gdwarf-4 -gline-tables-only -fsanitize-ignorelist=tests/fuzz/ignored.txt' \
+	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++ CXXFLAGS='-O1 -gdwarf-4 -gline-tables-only' \
 	  SANITIZE=fuzzer-no-link,address,undefined \
 	  $(BUILD)/fuzz/tests/fuzz-readers
 	tests/fuzz/run $(BUILD) $(FUZZ_SECONDS)
 
 bench:
-	@scripts/setup build
-	@$(MAKE) library tools $(addprefix $(T)/,bench-launches scenario dump-events)
-	@python3 -B tests/bench/run.py $(BUILD)
+	@scripts/conda-environments pytorch nvprof
+	@scripts/setup test
+	@$(MAKE) test-programs $(T)/bench-launches $(T)/empty/libcuda.so.1
+	@BUILD=$(BUILD) RECORDINGS='$(RECORDINGS)' PYTHONPATH=tests/support $(PYTHON) -B tests/bench/run.py $(BENCH)
 
 GPU_BUILD := $(BUILD)/gpu
 gpu-binaries:
 	@scripts/setup build
-	@$(MAKE) BUILD=$(GPU_BUILD) PORTABLE=1 CXXFLAGS=-O2 library tools $(GPU_BUILD)/tests/demo
+	@$(MAKE) BUILD=$(GPU_BUILD) PORTABLE=1 CXXFLAGS=-O2 library tools $(addprefix $(GPU_BUILD)/tests/,demo questions)
 
 # Builds and installs nothing: the GPU machine may have no network and no compiler.
 GPU_PYTHON ?= python3
 test-gpu:
-	@$(GPU_PYTHON) -B tests/gpu/run.py $(GPU_BUILD)
+	@$(GPU_PYTHON) -B tests/gpu/run.py $(GPU_BUILD) $(GPU_FLAGS)
 
 lint:
 	@scripts/setup lint

@@ -41,6 +41,7 @@ struct KernelNodeParams {
   X(array_descriptor, "cuArray3DGetDescriptor_v2", (CUDA_ARRAY3D_DESCRIPTOR*, CUarray))                  \
   X(function_name, "cuFuncGetName", (const char**, CUfunction))                                          \
   X(kernel_name, "cuKernelGetName", (const char**, CUfunction))                                          \
+  X(load_function, "cuFuncLoad", (CUfunction))                                                           \
   X(function_attribute, "cuFuncGetAttribute", (int*, CUfunction_attribute, CUfunction))                  \
   X(kernel_attribute, "cuKernelGetAttribute", (int*, CUfunction_attribute, CUfunction, CUdevice))        \
   X(graph_nodes, "cuGraphGetNodes", (CUgraph, CUgraphNode*, size_t*))                                    \

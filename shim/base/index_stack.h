@@ -28,6 +28,17 @@ class IndexStack {
     return top(head);
   }
 
+  /// Pops up to `most` at once into `out`, and returns their number.
+  uint32_t pop_some(const Link* links, uint32_t* out, uint32_t most) {
+    uint64_t head = head_.load(std::memory_order_acquire);
+    for (;;) {
+      uint32_t count = 0;
+      uint32_t next = top(head);
+      for (; next != 0 && count < most; next = links[next].load(std::memory_order_relaxed)) out[count++] = next;
+      if (count == 0 || replace(head, next)) return count;
+    }
+  }
+
   /// Empties the stack into a chain, oldest first, for `walk`.
   uint32_t take_all(Link* links) {
     uint64_t head = head_.load(std::memory_order_acquire);

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cctype>
-#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
@@ -72,6 +71,15 @@ std::optional<double> take_decimal(std::string_view& text) {
   return digits;
 }
 
+bool parse_budget(const char* value, Settings& settings) {
+  std::string_view text = value;
+  if (text == "off") return true;
+  const double percent = take_decimal(text).value_or(0);
+  if (text != "%" || percent < 0.01 || percent > 100) return false;
+  settings.budget = percent / 100;
+  return true;
+}
+
 void apply(const char* assignment, Settings& settings) {
   const char* equals = strchr(assignment, '=');
   if (equals == nullptr || equals[1] == '\0') return;
@@ -93,7 +101,7 @@ constexpr const char* kNoSwitch = "is neither on nor off";
 
 }  // namespace
 
-const std::array<SettingDeclaration, 7> kSettings = {{
+const std::array<SettingDeclaration, 8> kSettings = {{
     {kOutputVariable, parse_output, "", "", nullptr, "", ""},
     {"GSHIM_MAX_SIZE", parse_size, "is not a size of 1M or more, such as 500M or 2G", "using 1G", "--max-size", "SIZE",
      "Cap each process's log, by dropping its oldest part (1G)"},
@@ -105,6 +113,8 @@ const std::array<SettingDeclaration, 7> kSettings = {{
      "using no limit", "--duration", "TIME", "End each recording window after this long; the command runs on"},
     {"GSHIM_TIMING", parse_switch<&Settings::timing>, kNoSwitch, "using on", "--timing", "on|off",
      "off: count GPU work, and put no events in the program's streams"},
+    {"GSHIM_BUDGET", parse_budget, "is not a share from 0.01% to 100%, such as 1%", "timing everything", "--budget",
+     "N%", "Time only a sample of short kernels, to keep that cost under this share of wall time"},
     {"GSHIM_QUIET", parse_switch<&Settings::quiet>, kNoSwitch, "using off", nullptr, "", ""},
 }};
 
@@ -113,7 +123,9 @@ std::optional<uint64_t> parse_nanoseconds(std::string_view text) {
                                                             {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
   const std::optional<double> number = take_decimal(text);
   for (const auto& unit : kUnits) {
-    if (number && text == unit.first && *number * unit.second < 1e18) return std::llround(*number * unit.second);
+    // Not llround: loading libm would slow the start of every process.
+    if (number && text == unit.first && *number * unit.second < 1e18)
+      return (static_cast<uint64_t>(2 * *number * unit.second) + 1) / 2;
   }
   return std::nullopt;
 }

@@ -26,6 +26,7 @@ struct Settings {
   uint64_t delay_ns = 0;
   uint64_t duration_ns = 0;  // 0 for no limit
   bool timing = true;
+  double budget = 0;  // a share of wall time; 0 times everything
   bool quiet = false;
   std::vector<std::string> complaints;  // one for each bad setting, which keeps its default
 };
@@ -40,7 +41,7 @@ struct SettingDeclaration {
   const char* help;
 };
 
-extern const std::array<SettingDeclaration, 7> kSettings;
+extern const std::array<SettingDeclaration, 8> kSettings;
 
 /// `environment` is a null-terminated array of NAME=value.
 Settings parse_settings(const char* const* environment);

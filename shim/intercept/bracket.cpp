@@ -1,9 +1,12 @@
 #include "intercept/bracket.h"
 
+#include <algorithm>
+
 #include "base/driver.h"
 #include "intercept/session.h"
 #include "log/writer.h"
 #include "timing/event_pool.h"
+#include "timing/sampling.h"
 
 namespace gshim {
 namespace {
@@ -51,13 +54,23 @@ void Bracket::record(CUevent event) {
   shape().untimed = Untimed::DriverError;
 }
 
-void Bracket::open() {
+void Bracket::open(Call& call) {
   shape().untimed = reason_not_to_time(context_);
   if (shape().untimed != Untimed::No) return;
-  item_.ticket = take_ticket(*context_);
+  sampling::Choice choice{true, 0, 0};
+  if (sampling::g_share > 0) choice = sampling::choose(shape(), call.thread.random);
+  if (!choice.timed) {
+    shape().untimed = Untimed::NotSampled;
+    return;
+  }
+  item_.ticket = call.thread.tickets.take(*context_);
   if (item_.ticket == 0) {
     shape().untimed = Untimed::NoEvents;
     return;
+  }
+  if (sampling::g_share > 0) {
+    shape().flags |= static_cast<uint16_t>(choice.rarity << format::kRarityShift);
+    g_tickets[item_.ticket].sampling_key = choice.key;
   }
   record(g_event_pairs[item_.ticket].start);
 }
@@ -68,7 +81,10 @@ void Bracket::close(Call& call, bool alone) {
     if (state_ == State::Captured && call.result == CUDA_SUCCESS) count(Counter::CapturedOperations);
     return;
   }
-  if (item_.ticket != 0) record(g_event_pairs[item_.ticket].stop);
+  if (item_.ticket != 0) {
+    record(g_event_pairs[item_.ticket].stop);
+    item_.tail = static_cast<uint32_t>(std::min<uint64_t>(call.thread.clock.read() - call.end, UINT32_MAX));
+  }
 
   const bool own_call = alone && !call.inside_runtime_call();
   if (own_call) {
@@ -83,7 +99,8 @@ void Bracket::close(Call& call, bool alone) {
   if (item_.ticket == 0) return;
   if (!logged) return return_ticket(item_.ticket);
   g_event_pairs[item_.ticket].stream = shape().stream;
-  g_submitted_tickets.push(g_ticket_links.data(), item_.ticket);
+  g_event_pairs[item_.ticket].launched_at = call.start;
+  call.thread.channel.submitted_tickets.push(g_ticket_links.data(), item_.ticket);
   session::prepare_for_exit();
 }
 

@@ -24,7 +24,7 @@ class Bracket {
   WorkShape& shape() { return item_.shape; }
   CUdevice device() const { return context_ != nullptr ? context_->info.device : 0; }
 
-  void open();
+  void open(Call& call);
 
   /// After the call, whatever `prepare` returned. `alone` is false for one of a call's several operations.
   void close(Call& call, bool alone = true);
@@ -54,7 +54,7 @@ void observe_work(Call& call, CUstream stream, Describe describe) {
       call.forward();
       return;
     }
-    bracket.open();
+    bracket.open(call);
   }
   call.forward(bracket.shape().name);
   bracket.close(call);

@@ -8,7 +8,6 @@
 #include <cstring>
 #include <utility>
 
-#include "base/clock.h"
 #include "intercept/hooks.h"
 #include "intercept/thread_state.h"
 
@@ -32,12 +31,12 @@ class Call {
   /// Makes the program's call, and returns whether it succeeded.
   bool forward(const char* kernel = nullptr) {
     const bool outermost = recording && !inside_runtime_call();
-    if (recording) start = now();
+    if (recording) start = thread.clock.read();
     if (outermost) thread.channel.open_call.open({start, hook.name, kernel});
     errno = program_errno;
     result = invoke(target_, words_);
     program_errno = errno;
-    if (recording) end = now();
+    if (recording) end = thread.clock.read();
     if (outermost) thread.channel.open_call.close();
     return result == CUDA_SUCCESS;
   }

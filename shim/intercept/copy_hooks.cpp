@@ -23,6 +23,7 @@ template <class Part>
 void copy_parts(Call& call, CUstream stream, size_t parts, Part part) {
   observe_work(call, stream, [&](WorkShape& work, CUdevice /*device*/) {
     work.kind = WorkKind::Copy;
+    if (parts > 1) work.flags |= format::kBatch;
     for (size_t at = 0; at < parts; ++at) {
       const Transfer transfer = part(at);
       work.bytes += transfer.bytes;

@@ -64,6 +64,17 @@ constexpr std::array<Hook, Symbols> expand(const Row (&rows)[Rows]) {
   return hooks;
 }
 
+constexpr bool equal(const char* left, const char* right) {
+  return *left == *right && (*left == '\0' || equal(left + 1, right + 1));
+}
+
+template <size_t Symbols>
+constexpr size_t index_of(const char* symbol, const std::array<Hook, Symbols>& hooks) {
+  size_t index = 0;
+  while (!equal(hooks[index].symbol, symbol)) ++index;
+  return index;
+}
+
 }  // namespace hook_tables
 
 constexpr size_t kDriverHookCount = hook_tables::count_symbols(hook_tables::kDriverRows);
@@ -87,6 +98,9 @@ constexpr size_t kDriverStubCount = kDriverHookCount * kDoors;
 constexpr size_t kStubCount = kDriverStubCount + kRuntimeHookCount * kRuntimeReleases.size();
 
 constexpr size_t driver_stub(size_t hook, Door door) { return hook * kDoors + static_cast<size_t>(door); }
+
+/// This stub and all after it, the runtime's included, have nothing to do while recording is off.
+constexpr size_t kFirstStatelessStub = hook_tables::index_of("cuLaunchKernel", kDriverHooks) * kDoors;
 
 inline const Hook& hook_of_stub(size_t stub) {
   return stub < kDriverStubCount ? kDriverHooks[stub / kDoors]

@@ -73,7 +73,7 @@ void launch_on_devices(Call& call, const CUDA_LAUNCH_PARAMS* launches, unsigned 
                               nullptr,
                               0};
     describe(brackets[at].shape(), brackets[at].device(), one.function, config, format::kCooperative);
-    brackets[at].open();
+    brackets[at].open(call);
   }
   call.forward(brackets[0].shape().name);
   for (size_t at = 0; at < used; ++at) brackets[at].close(call, false);

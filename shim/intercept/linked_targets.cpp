@@ -136,11 +136,8 @@ void* definition_in_scope(const char* symbol, const void* caller) {
   return found;
 }
 
-void* linked_target(size_t stub, const void* caller) {
-  Targets* targets = known_targets(caller);
-  void* target = targets != nullptr ? (*targets)[stub].load(std::memory_order_acquire) : nullptr;
-  if (target != nullptr) return target;
-
+__attribute__((noinline)) static void* bind_target(size_t stub, const void* caller, Targets* targets) {
+  void* target = nullptr;
   const int error = errno;
   contain([&] {
     target = find_target(stub, caller);
@@ -150,6 +147,12 @@ void* linked_target(size_t stub, const void* caller) {
   forget_dlerror();
   errno = error;
   return target;
+}
+
+void* linked_target(size_t stub, const void* caller) {
+  Targets* targets = known_targets(caller);
+  void* target = targets != nullptr ? (*targets)[stub].load(std::memory_order_acquire) : nullptr;
+  return target != nullptr ? target : bind_target(stub, caller, targets);
 }
 
 }  // namespace gshim

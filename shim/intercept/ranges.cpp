@@ -42,6 +42,12 @@ bool log(RangeAction action, const Domain& domain, uint64_t key, uint64_t time, 
          thread->log(RangeItem{action, domain.name, key, time}, format::Counter::DroppedRanges, label);
 }
 
+// By the clock that this thread's calls use, so that the two stay in order.
+uint64_t time_here() {
+  ThreadState* thread = ThreadState::current();
+  return thread != nullptr ? thread->clock.read() : now();
+}
+
 std::string_view bounded(std::string_view label) { return within_limit(label, format::kMaxLabelBytes); }
 
 bool is_running() { return session::g_phase.load(std::memory_order_relaxed) == session::Phase::Running; }
@@ -72,7 +78,7 @@ int push(const Domain& domain, std::string_view label) {
   ThreadState* thread = ThreadState::current();
   if (thread == nullptr) return -1;
   label = bounded(label);
-  const uint64_t time = now();
+  const uint64_t time = time_here();
   // Logged before it joins the stack, or a restatement would log it a second time.
   const bool logged =
       session::records_ranges() && log(RangeAction::Push, domain, thread->ranges.depth(domain), time, label);
@@ -84,7 +90,7 @@ int pop(const Domain& domain) {
   if (thread == nullptr || thread->ranges.depth(domain) == 0) return -1;
   // A range that a window saw is closed even after the window.
   if (session::records_ranges() || (is_running() && thread->ranges.top_is_logged(domain))) {
-    log(RangeAction::Pop, domain, thread->ranges.depth(domain) - 1, now());
+    log(RangeAction::Pop, domain, thread->ranges.depth(domain) - 1, time_here());
   }
   return thread->ranges.pop(domain);
 }
@@ -92,13 +98,13 @@ int pop(const Domain& domain) {
 uint64_t start(const Domain& domain, std::string_view label) {
   const uint64_t id = (g_range_ids.fetch_add(1, std::memory_order_relaxed) + 1) * 2;
   if (session::records_ranges()) {
-    log(RangeAction::Start, domain, id, now(), bounded(label));
+    log(RangeAction::Start, domain, id, time_here(), bounded(label));
     return id;
   }
   for (WaitingStart& waiting : g_waiting) {
     if (!waiting.claim(WaitingStart::kFree)) continue;
     waiting.domain = &domain;
-    waiting.time = now();
+    waiting.time = time_here();
     waiting.label_bytes = within_limit(label, waiting.label.size()).copy(waiting.label.data(), waiting.label.size());
     waiting.id = id + 1;
     break;
@@ -114,7 +120,7 @@ void end(uint64_t id) {
       return;
     }
   }
-  if (is_running()) log(RangeAction::End, default_domain(), id, now());
+  if (is_running()) log(RangeAction::End, default_domain(), id, time_here());
 }
 
 void log_waiting_starts() {
@@ -127,7 +133,7 @@ void log_waiting_starts() {
 }
 
 void mark(const Domain& domain, std::string_view label) {
-  if (session::records_ranges()) log(RangeAction::Mark, domain, 0, now(), bounded(label));
+  if (session::records_ranges()) log(RangeAction::Mark, domain, 0, time_here(), bounded(label));
 }
 
 // It waits in the ring if CUDA has not started yet.

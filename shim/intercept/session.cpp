@@ -19,6 +19,7 @@
 #include "log/writer.h"
 #include "origin/names.h"
 #include "timing/poller.h"
+#include "timing/sampling.h"
 #include "timing/teardown.h"
 
 namespace gshim::session {
@@ -93,6 +94,7 @@ void read_settings() {
   }
   windows::configure(*g_settings);
   g_timing = g_settings->timing;
+  sampling::g_share = g_settings->budget;
   g_phase = Phase::Waiting;
 }
 
@@ -113,7 +115,7 @@ void configure() {
 void start() {
   Phase waiting = Phase::Waiting;
   if (!g_phase.compare_exchange_strong(waiting, Phase::Running)) return;
-  if (!start_writer(*g_settings, windows::keeper())) {
+  if (!start_writer(*g_settings, windows::keeper(), sampling::g_share > 0 ? sampling::learn : nullptr)) {
     g_phase = Phase::Off;
     say("cannot start a thread; nothing is recorded and the program runs on");
     return;

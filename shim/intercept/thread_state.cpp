@@ -52,6 +52,7 @@ void ThreadState::release(void* state) {
   ended.in_driver = false;
   ended.runtime_call = nullptr;
   ended.per_thread_streams = {};
+  ended.tickets.return_all();
   ended.ranges.clear();
   ended.restated_generation_ = 0;
   ended.has_logged_ = false;

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/fast_clock.h"
 #include "log/channel.h"
 #include "log/counters.h"
 #include "log/items.h"
 #include "origin/range_stack.h"
 #include "timing/contexts.h"
+#include "timing/event_pool.h"
 
 namespace gshim {
 
@@ -18,6 +20,10 @@ class ThreadState {
  public:
   /// Null when memory has run out.
   static ThreadState* current() { return t_current != nullptr ? t_current : adopt(); }
+
+  static bool in_recorded_runtime_call() {
+    return t_current != nullptr && t_current->runtime_call != nullptr && t_current->runtime_call_recorded;
+  }
 
   static void after_fork();
 
@@ -32,10 +38,13 @@ class ThreadState {
   }
 
   Channel channel;
+  FastClock clock;
   bool in_driver = false;
   const char* runtime_call = nullptr;  // the hooked runtime call that the thread is in
   bool runtime_call_recorded = false;
   PerThreadStreams per_thread_streams{};
+  TicketCache tickets;
+  uint64_t random = 0;
   ThreadState* next = nullptr;
 
  private:

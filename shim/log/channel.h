@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/growing_list.h"
+#include "base/index_stack.h"
 #include "log/ring.h"
 
 namespace gshim {
@@ -41,11 +42,12 @@ class OpenCallSlot {
 struct Channel {
   Ring ring;
   OpenCallSlot open_call;
+  IndexStack submitted_tickets;    // recorded around their work, for the poller
   std::atomic<uint32_t> owner{0};  // thread id
   Channel* next = nullptr;
 
   // The writer's own.
-  uint32_t drained_thread = 0;
+  alignas(64) uint32_t drained_thread = 0;
   uint64_t logged_open_call = 0;
 };
 

@@ -160,7 +160,7 @@ uint64_t Encoder::work(uint32_t thread, const WorkItem& item) {
   make_room();
   if (item.shape.graph != nullptr) define_graph(*item.shape.graph);
   switch_to(thread);
-  put(format::Work{site_id(item.shape), advance(item.start, item.end), item.end - item.start});
+  put(format::Work{site_id(item.shape), advance(item.start, item.end), item.end - item.start, item.tail});
   if ((item.shape.flags & format::kOwnCall) == 0) {
     bases_.enclosing_api = item.shape.api;
     bases_.work_start = relative(item.start);
@@ -212,6 +212,7 @@ void Encoder::window(const WindowItem& item) {
 
 void Encoder::anchor(format::Anchor anchor) {
   anchor.host_before = relative(anchor.host_before);
+  anchor.host_recorded = relative(anchor.host_recorded);
   anchor.host_after = relative(anchor.host_after);
   put_alone(anchor);
   anchors_[anchor.context] = anchor;

@@ -70,7 +70,7 @@ enum class WorkKind : uint8_t { Kernel, Copy, Memset, Graph, Prefetch, Decompres
 enum class Memory : uint8_t { Unknown, Pageable, Pinned, Device, Array, Managed };
 
 /// Why an operation has no time.
-enum class Untimed : uint8_t { No, TimingOff, NoEvents, DriverError, ContextClosing, Unfinished };
+enum class Untimed : uint8_t { No, TimingOff, NoEvents, DriverError, ContextClosing, Unfinished, NotSampled };
 
 enum SiteFlag : uint16_t {
   kOwnCall = 1,  // the Work is also its API call; otherwise a call that encloses it follows
@@ -78,7 +78,11 @@ enum SiteFlag : uint16_t {
   kCooperative = 4,
   kProgrammatic = 8,  // may overlap the kernel before it
   kPeer = 16,
+  kBatch = 32,
 };
+
+/// Under a budget, a site's flags also hold n from this bit on: its operations were timed with a chance of 2^-n.
+constexpr int kRarityShift = 12;
 
 enum ProcessFlag : uint32_t { kLaunchBlocking = 1, kOneConnection = 2 };
 
@@ -123,7 +127,8 @@ struct Work {
   uint32_t site;
   int64_t delta;
   uint64_t duration;  // of the driver call
-  GSHIM_FIELDS(1, site, delta, duration)
+  uint64_t tail;      // from its end until the closing event was recorded
+  GSHIM_FIELDS(1, site, delta, duration, tail)
 };
 
 struct Timing {
@@ -242,15 +247,25 @@ struct Range {
   GSHIM_FIELDS(25, action, domain, key, delta, label, numbers)
 };
 
-/// Ties a context's clock to the host's: `device_ns` fell between the two host times.
+/// What `gshim doctor` measured on a GPU: by how many ns each of these exceeds a kernel's own time.
+struct Calibration {
+  int64_t queued;    // a pair of events, in a busy stream; 0 without a calibration
+  int64_t idle;      // a pair less the launch call, in an idle stream
+  int64_t blocking;  // the launch call, under CUDA_LAUNCH_BLOCKING=1
+};
+
+/// Ties a context's clock to the host's: an event in an idle stream got the time `device_ns`.
 struct Anchor {
   uint32_t context;
   int64_t device_ns;
-  uint64_t host_before;
-  uint64_t host_after;
-  uint64_t empty_pair_ns;  // median time between two events with nothing between them
-  uint64_t record_ns;      // median host time of one event record
-  GSHIM_FIELDS(26, context, device_ns, host_before, host_after, empty_pair_ns, record_ns)
+  uint64_t host_before;    // its record call began
+  uint64_t host_after;     // it was seen to be done
+  uint64_t empty_pair_ns;  // typical time between two events with nothing between them
+  uint64_t record_ns;      // typical host time of one event record
+  uint64_t host_recorded;  // its record call returned
+  Calibration calibration;
+  GSHIM_FIELDS(26, context, device_ns, host_before, host_after, empty_pair_ns, record_ns, host_recorded,
+               calibration.queued, calibration.idle, calibration.blocking)
 };
 
 /// Ends an operation that gets no Timing: a duration with no place on the clock, or a reason.

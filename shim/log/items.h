@@ -57,6 +57,7 @@ struct WorkItem {
   uint64_t start;
   uint64_t end;
   uint32_t ticket;  // 0 when untimed
+  uint32_t tail;
 };
 
 struct CallItem {

@@ -40,6 +40,8 @@ class Ring {  // NOLINT(clang-analyzer-optin.performance.Padding): each side has
     new (tail_ + sizeof(Header)) Item(item);
     if (!text.empty()) memcpy(tail_ + sizeof(Header) + sizeof(Item), text.data(), text.size());
     tail_ += bytes;
+    __builtin_prefetch(tail_ + 192, 1);  // the writer last had it, on another core
+    __builtin_prefetch(tail_ + 256, 1);
     room_ -= bytes;
     published_.store(published_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
     return true;

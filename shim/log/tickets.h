@@ -18,6 +18,7 @@ struct Ticket {
   int64_t device_start;
   uint64_t duration;
   uint32_t error;
+  uint32_t sampling_key;
   format::Untimed untimed;
   bool placed;  // device_start is known
 };

@@ -6,6 +6,7 @@
 
 #include "base/background.h"
 #include "base/contain.h"
+#include "base/fast_clock.h"
 #include "base/message.h"
 #include "log/counters.h"
 #include "log/encoder.h"
@@ -25,6 +26,7 @@ constexpr uint64_t kExitPatience = 3 * kSecond;
 const Settings* g_settings;
 const Surroundings* g_surroundings;
 WindowKeeper g_windows;
+void (*g_on_time)(uint32_t, uint64_t);
 std::atomic<LogFile*> g_file{nullptr};
 Doorbell g_doorbell;
 std::atomic<int> g_exit_status{0};
@@ -38,6 +40,7 @@ class Writer {
   void run() {
     if (const uint64_t request = file_.exists() ? file_.request_of_run() : 0) g_windows.ask(request % 2 == 1);
     while (!g_finish_asked) {
+      tick_meter_.measure();
       follow_requests();
       const uint64_t items = collect();
       const uint64_t since_flush = now() - flushed_at_;
@@ -75,8 +78,11 @@ class Writer {
       items += channel->ring.drain([&](const Ring::Header& header) { encode(*channel, header); });
     }
     IndexStack::walk(g_ticket_links.data(), settled, [&](uint32_t index) {
-      encoder_.outcome(g_tickets[index]);
-      g_tickets[index].pool->push(g_ticket_links.data(), index);
+      const Ticket& ticket = g_tickets[index];
+      encoder_.outcome(ticket);
+      if (g_on_time != nullptr && ticket.untimed == format::Untimed::No)
+        g_on_time(ticket.sampling_key, ticket.duration);
+      ticket.pool->push(g_ticket_links.data(), index);
       ++items;
     });
     for (size_t counter = 0; counter < g_counters.size(); ++counter) {
@@ -138,6 +144,7 @@ class Writer {
 
   LogFile& file_;
   Encoder encoder_;
+  TickMeter tick_meter_;
   uint64_t flushed_at_ = 0;
   uint64_t request_ = 0;
 };
@@ -164,7 +171,9 @@ void write_log() {
 
 }  // namespace
 
-bool start_writer(const Settings& settings, WindowKeeper windows) {
+bool start_writer(const Settings& settings, WindowKeeper windows,
+                  void (*on_time)(uint32_t sampling_key, uint64_t duration)) {
+  g_on_time = on_time;
   g_settings = &settings;
   g_windows = windows;
   if (!contain([&] { g_surroundings = new Surroundings(read_surroundings(settings.output)); })) return false;

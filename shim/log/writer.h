@@ -19,7 +19,9 @@ struct WindowKeeper {
 };
 
 /// `settings` must live for ever.
-bool start_writer(const Settings& settings, WindowKeeper windows);
+/// `on_time`, if given, hears of each duration once it is logged.
+bool start_writer(const Settings& settings, WindowKeeper windows,
+                  void (*on_time)(uint32_t sampling_key, uint64_t duration));
 
 /// Ends the log and names it on standard error. The wait is bounded, and safe in a signal handler.
 void finish_log(int exit_status);

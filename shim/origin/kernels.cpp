@@ -44,6 +44,8 @@ void refresh_resources(Entry& entry, CUfunction handle, CUdevice device) {
   const uint32_t generation = g_generation;
   refresh_name(entry, handle);
   const RelaxedCapture relaxed;
+  // The launch is about to load it, which would then lie between the events.
+  if (entry.kind == HandleKind::Function) driver().load_function(handle);
   const auto attribute = [&](CUfunction_attribute which) {
     int value = 0;
     const CUresult result = entry.kind == HandleKind::Function

@@ -1,23 +1,30 @@
 #include "timing/device_clock.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "base/calibration_file.h"
 #include "base/clock.h"
 #include "base/driver.h"
+#include "timing/sampling.h"
 
 namespace gshim {
 namespace {
 
-constexpr uint64_t kAnchorPeriod = kSecond;
+constexpr uint64_t kShortestPeriod = 8 * kMillisecond;
+constexpr uint64_t kLongestPeriod = kSecond;
 constexpr uint64_t kSpinPatience = 500 * kMicrosecond;
-constexpr uint64_t kTightBracket = 30 * kMicrosecond;
-constexpr int kAttempts = 3;
+constexpr int kAttempts = 4;
 
+// The mean of the middle half. A median would be one of the steps of a coarse clock.
 template <class Array>
-uint64_t median(Array values) {
-  std::nth_element(values.begin(), values.begin() + values.size() / 2, values.end());
-  return static_cast<uint64_t>(values[values.size() / 2]);
+uint64_t typical(Array values) {
+  std::sort(values.begin(), values.end());
+  const size_t cut = values.size() / 4;
+  return static_cast<uint64_t>(
+             std::accumulate(values.begin() + cut, values.end() - cut, typename Array::value_type{0})) /
+         (values.size() - 2 * cut);
 }
 
 }  // namespace
@@ -45,24 +52,32 @@ bool DeviceClock::set_up() {
     costs[at] = now() - before;
   }
   anchor_.context = context_.info.id;
-  anchor_.record_ns = median(costs);
+  anchor_.record_ns = typical(costs);
+  const ContextInfo& info = context_.info;
+  anchor_.calibration = load_calibration(
+      calibration_path(calibration_folder_, {info.uuid.data(), info.uuid.size()}, info.driver_version));
   return true;
 }
 
 void DeviceClock::measure_floor() {
   std::array<int64_t, kFloorPairs> floors{};
+  std::array<uint64_t, kFloorPairs> costs{};
   for (size_t at = 0; at < floors.size(); ++at) {
+    const uint64_t before = now();
     if (!context_.usable() ||
         elapsed_ns(floor_events_[2 * at], floor_events_[2 * at + 1], floors[at]) != CUDA_SUCCESS) {
       return;
     }
+    costs[at] = now() - before;
   }
-  anchor_.empty_pair_ns = median(floors);
+  anchor_.empty_pair_ns = typical(floors);
+  sampling::set_cost(2 * anchor_.record_ns + 2 * typical(costs));
 }
 
 bool DeviceClock::record_candidate() {
   candidate_before_ = now();
   candidate_pending_ = context_.usable() && driver().record_event(candidate_event_, stream_) == CUDA_SUCCESS;
+  candidate_recorded_ = now();
   return candidate_pending_;
 }
 
@@ -80,9 +95,10 @@ void DeviceClock::accept_candidate(Ring& ring) {
   if (anchored_ && elapsed_ns(anchor_event_, candidate_event_, since_anchor) != CUDA_SUCCESS) return;
   if (anchor_.empty_pair_ns == 0) measure_floor();
   std::swap(anchor_event_, candidate_event_);
-  anchored_ = true;
+  if (!std::exchange(anchored_, true)) first_anchor_at_ = candidate_before_;
   anchor_.device_ns += since_anchor;
   anchor_.host_before = candidate_before_;
+  anchor_.host_recorded = candidate_recorded_;
   anchor_.host_after = candidate_after_;
   ring.push(AnchorItem{anchor_});
 }
@@ -98,10 +114,15 @@ void DeviceClock::maintain(Ring& ring) {
     if (candidate_finished(0)) accept_candidate(ring);
     return;
   }
-  if (anchored_ && now() < anchor_.host_before + kAnchorPeriod) return;
+  // The period doubles, so that a short run has a slope too.
+  const uint64_t period = std::clamp(anchor_.host_before - first_anchor_at_, kShortestPeriod, kLongestPeriod);
+  if (anchored_ && now() < anchor_.host_before + period) return;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     if (!record_candidate() || !candidate_finished(kSpinPatience)) return;
-    if (candidate_after_ - candidate_before_ <= kTightBracket) break;
+    const uint64_t width = candidate_after_ - candidate_before_;
+    const bool is_tight = narrowest_ != UINT64_MAX && width <= narrowest_ + narrowest_ / 2;
+    narrowest_ = std::min(narrowest_, width);
+    if (is_tight) break;
   }
   accept_candidate(ring);
 }

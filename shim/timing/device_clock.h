@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 
 #include "log/ring.h"
 #include "timing/contexts.h"
@@ -18,7 +19,8 @@ CUresult elapsed_ns(CUevent from, CUevent to, int64_t& nanoseconds);
 /// clocks drift. It also measures the floor. Only the poller uses it, with the context current.
 class DeviceClock {
  public:
-  explicit DeviceClock(const Context& context) : context_(context) {}
+  DeviceClock(const Context& context, const std::string& calibration_folder)
+      : context_(context), calibration_folder_(calibration_folder) {}
 
   /// Renews the anchor when it is due. Waits only briefly.
   void maintain(Ring& ring);
@@ -27,7 +29,7 @@ class DeviceClock {
   bool place(CUevent event, int64_t& device_ns) const;
 
  private:
-  static constexpr size_t kFloorPairs = 15;
+  static constexpr size_t kFloorPairs = 16;
 
   bool set_up();
   bool record_candidate();
@@ -36,6 +38,7 @@ class DeviceClock {
   void accept_candidate(Ring& ring);
 
   const Context& context_;
+  const std::string& calibration_folder_;
   CUstream stream_ = nullptr;
   bool broken_ = false;
   std::array<CUevent, 2 * kFloorPairs> floor_events_{};
@@ -44,7 +47,10 @@ class DeviceClock {
   bool anchored_ = false;
   bool candidate_pending_ = false;
   uint64_t candidate_before_ = 0;
+  uint64_t candidate_recorded_ = 0;
   uint64_t candidate_after_ = 0;
+  uint64_t narrowest_ = UINT64_MAX;
+  uint64_t first_anchor_at_ = 0;
   format::Anchor anchor_{};
 };
 

@@ -26,10 +26,7 @@ bool create_events(Context& context, EventPair& pair) {
          driver().create_event(&pair.stop, CU_EVENT_DEFAULT) == CUDA_SUCCESS;
 }
 
-}  // namespace
-
-uint32_t take_ticket(Context& context) {
-  if (const uint32_t ticket = context.free_tickets.pop(g_ticket_links.data())) return ticket;
+uint32_t make_ticket(Context& context) {
   const uint32_t ticket = context.tickets_held < kMaxTicketsPerContext ? take_blank_ticket() : 0;
   if (ticket == 0) return 0;
   if (!create_events(context, g_event_pairs[ticket])) {
@@ -40,6 +37,25 @@ uint32_t take_ticket(Context& context) {
   g_event_pairs[ticket].context = &context;
   g_tickets[ticket].pool = &context.free_tickets;
   return ticket;
+}
+
+}  // namespace
+
+void TicketCache::clear(Shelf& shelf) {
+  while (shelf.count > 0) return_ticket(shelf.tickets[--shelf.count]);
+}
+
+bool TicketCache::refill(Shelf& shelf, Context& context) {
+  clear(shelf);
+  shelf.context = &context;
+  shelf.count = context.free_tickets.pop_some(g_ticket_links.data(), shelf.tickets.data(),
+                                              static_cast<uint32_t>(shelf.tickets.size()));
+  if (shelf.count == 0 && (shelf.tickets[0] = make_ticket(context)) != 0) shelf.count = 1;
+  return shelf.count > 0;
+}
+
+void TicketCache::return_all() {
+  for (Shelf& shelf : shelves_) clear(shelf);
 }
 
 void return_ticket(uint32_t ticket) { g_tickets[ticket].pool->push(g_ticket_links.data(), ticket); }

@@ -1,5 +1,5 @@
 // Pairs of events, one for each ticket. A context's pool grows to the number of operations that
-// are in flight or waiting to be logged, and from then on taking a pair is one atomic operation.
+// are in flight or waiting to be logged, and from then on no event is created.
 #pragma once
 
 #include <cuda.h>
@@ -12,20 +12,41 @@
 
 namespace gshim {
 
-struct EventPair {
+struct alignas(64) EventPair {
   CUevent start;
   CUevent stop;
   Context* context;
+  uint64_t launched_at;
   uint32_t stream;
 };
 
 inline std::array<EventPair, kMaxTickets> g_event_pairs;
 
-/// Recorded around their work, for the poller.
-inline IndexStack g_submitted_tickets;
+/// One thread's few free tickets, so that threads seldom meet at a context's pool.
+class TicketCache {
+ public:
+  /// Returns 0 when no events are left.
+  uint32_t take(Context& context) {
+    Shelf& shelf = shelves_[context.info.id % shelves_.size()];
+    if ((shelf.context != &context || shelf.count == 0) && !refill(shelf, context)) return 0;
+    if (shelf.count > 1) __builtin_prefetch(&g_event_pairs[shelf.tickets[shelf.count - 2]], 1);
+    return shelf.tickets[--shelf.count];
+  }
 
-/// Returns 0 when no events are left.
-uint32_t take_ticket(Context& context);
+  void return_all();
+
+ private:
+  struct Shelf {
+    Context* context = nullptr;
+    uint32_t count = 0;
+    std::array<uint32_t, 16> tickets{};
+  };
+
+  static bool refill(Shelf& shelf, Context& context);
+  static void clear(Shelf& shelf);
+
+  std::array<Shelf, 8> shelves_;
+};
 
 void return_ticket(uint32_t ticket);
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <vector>
 
 #include "base/background.h"
+#include "base/calibration_file.h"
 #include "base/contain.h"
 #include "base/driver.h"
 #include "base/message.h"
@@ -19,6 +21,7 @@ constexpr uint64_t kBusyPeriod = 4 * kMillisecond;
 constexpr uint64_t kIdlePeriod = 16 * kMillisecond;
 constexpr size_t kBacklog = 2048;  // in one pass; a rest would then risk emptying the pool
 
+const std::string* g_calibration_folder;
 Doorbell g_doorbell;
 std::atomic<bool> g_running{false};
 std::atomic<uint64_t> g_passes_begun{0};
@@ -38,7 +41,7 @@ void settle(uint32_t index, format::Untimed untimed, CUresult error) {
 // The pending work of one context. A stream finishes in order, so only its oldest ticket is polled.
 class ContextPoll {
  public:
-  explicit ContextPoll(Context& context) : context_(context), clock_(context) {}
+  explicit ContextPoll(Context& context) : context_(context), clock_(context, *g_calibration_folder) {}
 
   void add(uint32_t ticket) { streams_[g_event_pairs[ticket].stream].push_back(ticket); }
   bool idle() const { return streams_.empty(); }
@@ -96,18 +99,31 @@ class ContextPoll {
   std::map<uint32_t, std::deque<uint32_t>> streams_;
 };
 
+// In the order of launch, which threads that share a stream do not keep between them.
+void take_submitted(std::vector<uint32_t>& tickets) {
+  tickets.clear();
+  for (Channel* channel = g_channels.first(); channel != nullptr; channel = channel->next) {
+    IndexStack::walk(g_ticket_links.data(), channel->submitted_tickets.take_all(g_ticket_links.data()),
+                     [&](uint32_t ticket) { tickets.push_back(ticket); });
+  }
+  const auto earlier = [](uint32_t left, uint32_t right) {
+    return g_event_pairs[left].launched_at < g_event_pairs[right].launched_at;
+  };
+  if (!std::is_sorted(tickets.begin(), tickets.end(), earlier)) std::sort(tickets.begin(), tickets.end(), earlier);
+}
+
 void poll_for_ever() {
   auto* channel = new Channel;
   g_channels.add(channel);
   std::map<Context*, ContextPoll> polls;
+  std::vector<uint32_t> submitted;
   for (;;) {
     const uint64_t pass = ++g_passes_begun;
-    size_t submitted = 0;
-    IndexStack::walk(g_ticket_links.data(), g_submitted_tickets.take_all(g_ticket_links.data()), [&](uint32_t ticket) {
-      ++submitted;
+    take_submitted(submitted);
+    for (const uint32_t ticket : submitted) {
       Context* context = g_event_pairs[ticket].context;
       polls.try_emplace(context, *context).first->second.add(ticket);
-    });
+    }
     for (auto entry = polls.begin(); entry != polls.end();) {
       Context& context = *entry->first;
       entry->second.poll(channel->ring);
@@ -116,13 +132,14 @@ void poll_for_ever() {
       entry = context.dead && context.tickets_held == 0 ? polls.erase(entry) : std::next(entry);
     }
     g_passes_done = pass;
-    if (submitted < kBacklog) g_doorbell.sleep(submitted != 0 ? kBusyPeriod : kIdlePeriod);
+    if (submitted.size() < kBacklog) g_doorbell.sleep(!submitted.empty() ? kBusyPeriod : kIdlePeriod);
   }
 }
 
 }  // namespace
 
 bool start_poller() {
+  if (!contain([] { g_calibration_folder = new std::string(calibration_folder()); })) return false;
   g_running = start_background_thread("gshim-poller", [] {
     contain(poll_for_ever);
     g_running = false;

@@ -1,75 +1,70 @@
-"""Prints the shim's costs, each beside a baseline from the same run. Usage: run.py BUILD_FOLDER"""
+"""Prints the figures of docs/performance.md, each beside a baseline from the same run. Usage: run.py [PART...]"""
 
-import json
 import os
 import random
 import re
+import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-BUILD = Path(sys.argv[1]).resolve()
-SHIM = {"LD_PRELOAD": str(BUILD / "libgshim.so")}
+from accuracy import TRACES, kernel_total, median_rows, misses, replay, rows_against
+from harness import BUILD, ENVIRONMENTS, GSHIM, ROOT, SCENARIO, SHIM, SUMMARY, Lab, library
+
 LAUNCHES = 1_000_000
+PLAIN = {"preload": ()}
+EMPTY_DRIVER = {"driver": None, "libraries": [BUILD / "tests/empty"]}
+QUIET = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_WRONLY, 0) for descriptor in (1, 2)]
 
 
-def environment(settings):
-    return {"LD_LIBRARY_PATH": str(BUILD / "sim/13020"), "GSHIM_QUIET": "1", **settings}
+def row(what, figure, baseline=""):
+    print(f"{what:<52}{figure:>18}   {baseline}", flush=True)
 
 
-def run(*command, **settings):
-    return subprocess.run(
-        list(map(str, command)), env=environment(settings), check=True, capture_output=True, text=True
-    )
+def added(what, pair, baseline, unit="ns"):
+    row(what, f"{pair[0] - pair[1]:+,.0f} {unit}", f"{baseline}: {pair[1]:,.0f} {unit}")
 
 
-def require_nothing_lost():
-    quality = run(BUILD / "gshim-summary").stdout
-    if not re.search(r"Quality: ([\d,]+) operations seen, \1 timed, 0 dropped", quality) or "Warning" in quality:
-        sys.exit(f"the figure would be wrong, since the shim did not keep up:\n{quality}")
+def in_turns(*measures, repeats=5, pick=statistics.median):
+    """Taking turns spreads the machine's slow spells over all of them."""
+    rounds = [[measure() for measure in measures] for _ in range(repeats)]
+    return [pick(values) for values in zip(*rounds)]
 
 
-def step_ns(kind, profile, **settings):
-    times = []
-    for _ in range(3):
-        times.append(float(run(BUILD / "tests/bench-launches", kind, SIM_PROFILE=profile, **settings).stdout))
-        if settings == SHIM:
-            require_nothing_lost()
-    return statistics.median(times)
+def require_nothing_lost(lab):
+    quality = lab.summary().quality
+    if quality.timed != quality.seen:
+        sys.exit(f"the figure would be wrong, since the shim did not keep up: {quality}")
 
 
-def seconds(*command, repeats, **settings):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        os.waitpid(os.posix_spawn(command[0], command, environment(settings), file_actions=QUIET), 0)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+def step_ns(lab, *arguments, **settings):
+    def measure():
+        nanoseconds = float(lab.run(BUILD / "tests/bench-launches", *arguments, **settings).stdout)
+        if "preload" not in settings:
+            require_nothing_lost(lab)
+        return nanoseconds
+
+    return measure
 
 
-QUIET = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+def spawn(lab, command, settings):
+    # Not Popen: its own time and memory would hide those of a small process.
+    return os.posix_spawn(command[0], list(map(str, command)), lab.environment(**settings), file_actions=QUIET)
 
 
-def row(what, figure, baseline):
-    print(f"{what:<44}{figure:>16}   {baseline}", flush=True)
+def seconds(lab, *command, **settings):
+    def measure():
+        began = time.perf_counter()
+        assert os.waitpid(spawn(lab, command, settings), 0)[1] == 0
+        return time.perf_counter() - began
+
+    return measure
 
 
-def added(what, with_shim, without, baseline, unit="ns"):
-    row(what, f"{with_shim - without:+,.0f} {unit}", f"{baseline}: {without:,.0f} {unit}")
-
-
-def bytes_per_launch(**settings):
-    run(BUILD / "tests/scenario", "launches", LAUNCHES // 4, 1, "a", "bb", "ccc", "dddd", **SHIM, **settings)
-    return Path("log.bin").stat().st_size / LAUNCHES
-
-
-def peak_mib(*command, **settings):
-    child = os.posix_spawn(command[0], list(map(str, command)), environment(settings), file_actions=QUIET)
-    peak = 0
-    # Not the rusage of the child: that starts from this process's own peak.
+def peak_mib(lab, *command, **settings):
+    child, peak = spawn(lab, command, settings), 0
     while os.waitpid(child, os.WNOHANG)[0] == 0:
         found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{child}/status").read_text())
         peak = int(found.group(1)) if found else peak
@@ -77,66 +72,148 @@ def peak_mib(*command, **settings):
     return peak / 1024
 
 
-def ms_lost_to_a_kill(delay):
-    program = subprocess.Popen([BUILD / "tests/scenario", "launches_for_ever", "1"], env=environment(SHIM))
-    time.sleep(delay)
-    killed = time.time_ns()
-    program.kill()
-    program.wait()
-    events = map(json.loads, run(BUILD / "tests/dump-events").stdout.splitlines())
-    return (killed - max(event["launched"] for event in events if event.get("timed"))) / 1e6
+def calls(lab):
+    def pair(kind, baseline, *more, driver=EMPTY_DRIVER, **settings):
+        return in_turns(
+            step_ns(lab, kind, *more, **driver, **settings), step_ns(lab, baseline, *more, **driver, **PLAIN)
+        )
+
+    for threads in (1, 2):
+        added(f"The shim's own time per launch, {threads} at once", pair("launch", "by-hand", threads), "by hand")
+    added("A launch, with the simulator's event costs", pair("launch", "launch", driver={}), "no shim")
+    added("NVTX push and pop with a PyTorch label", pair("range", "range"), "no tool")
+    added("A launch while recording is off", pair("launch", "launch", GSHIM_FROM_START="off"), "no shim")
+    starts = in_turns(seconds(lab, "/bin/true"), seconds(lab, "/bin/true", **PLAIN), repeats=1000)
+    added("Start of a process that never uses CUDA", [1e6 * each for each in starts], "no shim", "us")
 
 
-def timed_share(threads):
-    run(BUILD / "tests/scenario", "launches", LAUNCHES // threads, threads, **SHIM)
-    return int(re.search(r"([\d,]+) timed", run(BUILD / "gshim-summary").stdout).group(1).replace(",", "")) / LAUNCHES
+def lenet(lab):
+    def step(*arguments, **settings):
+        command = [ENVIRONMENTS / "pytorch/bin/python", "-B", ROOT / "tests/bench/lenet_steps.py", *arguments]
+        return lambda: float(lab.run(*command, driver=10020, PYTHONPATH=ROOT / "scripts", **settings).stdout)
+
+    plain, peer, budget, whole = in_turns(
+        step(**PLAIN), step("peer", **PLAIN), step(GSHIM_BUDGET="1%"), step(), pick=min
+    )
+    require_nothing_lost(lab)
+    row("LeNet step, everything timed", f"{whole / plain - 1:+.1%}", f"no shim: {1e6 * plain:,.0f} us")
+    row(
+        "  as a share of what the peer adds",
+        f"{(whole - plain) / (peer - plain):.0%}",
+        f"peer: {peer / plain - 1:+.0%}",
+    )
+    row("LeNet step, GSHIM_BUDGET=1%", f"{budget / plain - 1:+.1%}")
+
+
+def launches(count):
+    return [SCENARIO, "launches", count // 4, 1, "a", "bb", "ccc", "dddd"]
+
+
+def summary(lab):
+    for count in (10 * LAUNCHES, LAUNCHES):
+        without = peak_mib(lab, *launches(count), **PLAIN)
+        added(f"Peak memory in {count:,} launches", [peak_mib(lab, *launches(count)), without], "no shim", "MiB")
+        row("  and of their summary", f"{peak_mib(lab, SUMMARY, **PLAIN):.0f} MiB")
+    require_nothing_lost(lab)
+    lab.run(GSHIM, "export", "--format", "nvprof", "-o", "export.nvvp", **PLAIN)
+    nvprof = [ENVIRONMENTS / "nvprof/bin/nvprof", "-i", "export.nvvp"]
+    ours, theirs = in_turns(seconds(lab, SUMMARY, **PLAIN), seconds(lab, *nvprof, **PLAIN))
+    baseline = (
+        f"nvprof -i: {theirs:.2f} s, {peak_mib(lab, *nvprof, **PLAIN):.0f} MiB; {theirs / ours:.0f} times as long"
+    )
+    row(f"Summary of {LAUNCHES:,} launches", f"{ours:.3f} s", baseline)
+
+
+def stress(lab):
+    def ms_lost_to_a_kill(delay):
+        program = lab.start(SCENARIO, "launches_for_ever", 1)
+        time.sleep(delay)
+        killed = time.time_ns()
+        program.kill()
+        program.wait()
+        return (killed - max(operation.launched for operation in lab.events("operation") if operation.timed)) / 1e6
+
+    def timed_share(threads):
+        lab.scenario("launches", LAUNCHES // threads, threads)
+        return lab.summary().quality.timed / LAUNCHES
+
+    chance = random.Random(1)
+    lost = max(ms_lost_to_a_kill(chance.uniform(0.1, 0.2)) for _ in range(10))
+    row("Timed work lost to SIGKILL, worst of 10", f"{lost:.0f} ms")
+    row("Launches timed, eight threads flat out", f"{timed_share(8):.0%}", f"one thread: {timed_share(1):.0%}")
+    flood = [SCENARIO, "launches", LAUNCHES // 8, 8]
+    added("  peak memory", [peak_mib(lab, *flood), peak_mib(lab, *flood, **PLAIN)], "no shim", "MiB")
+
+
+def drift(lab):
+    lab.scenario("an_hour", SIM_PROFILE="v100", preload=[SHIM, library("time_warp")])
+    returned = [call.end for call in lab.events("call") if call.api == "cuLaunchKernel"]
+    errors = sorted(abs(each.start - end - 2000) / 1000 for each, end in zip(lab.events("operation"), returned))
+    row(
+        "Placing over an hour at 100 ppm: median, worst",
+        f"{errors[len(errors) // 2]:.1f}, {errors[-1]:.1f} us",
+        "drift: 360,000 us",
+    )
+
+
+def resnet(lab):
+    lab.gshim("doctor")
+    operations = sum(calls for calls, _ in replay(lab, TRACES["ResNet-50"]).values())
+    lab.run(GSHIM, "export", "--format", "nvprof", "-o", "export.nvvp", **PLAIN)
+    ours, theirs = ((lab.folder / name).stat().st_size / operations for name in ("log.bin", "export.nvvp"))
+    row("Log size per launch, ResNet-50", f"{ours:.1f} bytes", f"as nvprof's file: {theirs:.0f} bytes")
+    worst = []
+    for _ in range(5):
+        rows = rows_against(lab, replay(lab, TRACES["ResNet-50"], GSHIM_BUDGET="1%")).values()
+        top = sorted(rows, key=lambda each: each.calls * each.true_us)[-10:]
+        worst.append(max(abs(each.error_us) / each.true_us for each in top if each.bound != "blocking"))
+    timed = lab.summary().quality.timed / operations
+    row("GSHIM_BUDGET=1%: worst of the top ten rows, 5 runs", f"{max(worst):.1%}", f"{timed:.0%} of launches timed")
+
+
+def accuracy(lab):
+    def cell(trace, profile, calibrated, blocking):
+        runs, raw = [], 0
+        for _ in range(3):
+            truth = replay(lab, trace, SIM_PROFILE=profile, CUDA_LAUNCH_BLOCKING=blocking)
+            runs.append(rows_against(lab, truth))
+            raw += kernel_total(rows_against(lab, truth, "--raw"))[1] / 3
+        rows = median_rows(runs)
+        target = (0.05, 0, 150) if profile == "jetson" else (0.02, 1 if calibrated else 2.5)
+        missed = misses(rows, *target).values()
+        worst = f" (to {max(abs(each.error_us) for each in missed):.1f})" if missed else ""
+        return f"{raw:+6.1f} {kernel_total(rows)[1]:+6.2f} {len(missed):>3}/{len(rows):<3}{worst:<11}"
+
+    print("\nThe error of the mean kernel in us, raw and corrected; and rows that miss their target, and by how much")
+    print(" " * 34 + "".join(f"{name:<32}" for name in TRACES))
+    for profile, calibrated in [("x86", False), ("x86", True), ("v100", False), ("v100", True), ("jetson", True)]:
+        shutil.rmtree(lab.cache, ignore_errors=True)
+        if calibrated:
+            lab.gshim("doctor", SIM_PROFILE=profile)
+        for blocking in (0, 1):
+            title = profile + ", calibrated" * calibrated + ", blocking" * blocking
+            print(
+                f"{title:<32}" + "".join(cell(trace, profile, calibrated, blocking) for trace in TRACES.values()),
+                flush=True,
+            )
 
 
 def main():
+    parts = {part.__name__: part for part in (calls, lenet, summary, stress, drift, resnet, accuracy)}
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(f"the parts are {' '.join(parts)}")
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"Simulated driver; {processor.group(1) if processor else os.uname().machine}, {os.cpu_count()} cores\n")
     row("", "gshim", "baseline")
-    added(
-        "The shim's own time per launch",
-        step_ns("launch", "free", **SHIM),
-        step_ns("by-hand", "free"),
-        "the same driver calls by hand",
-    )
-    added(
-        "Time per launch, modelled events included",
-        step_ns("launch", "x86", **SHIM),
-        step_ns("launch", "x86"),
-        "no shim",
-    )
-    added(
-        "NVTX push and pop with a PyTorch label", step_ns("range", "free", **SHIM), step_ns("range", "free"), "no tool"
-    )
-    off = step_ns("launch", "free", GSHIM_FROM_START="off", **SHIM)
-    added("A launch while recording is off", off, step_ns("launch", "free"), "no shim")
-    start, plain_start = (1e6 * seconds("/bin/true", repeats=500, **settings) for settings in (SHIM, {}))
-    added("Start of a process that never uses CUDA", start, plain_start, "no shim", "us")
-
-    chance = random.Random(1)
-    lost = max(ms_lost_to_a_kill(chance.uniform(0.1, 0.2)) for _ in range(30))
-    row("Timed work lost to SIGKILL, worst of 30", f"{lost:.0f} ms", "")
-    launches = [BUILD / "tests/scenario", "launches", LAUNCHES]
-    added("Peak memory in a million launches", peak_mib(*launches, **SHIM), peak_mib(*launches), "no shim", "MiB")
-
-    one, eight = (timed_share(threads) for threads in (1, 8))
-    row("Launches timed, eight threads flat out", f"{eight:.0%}", f"one thread: {one:.0%}")
-
-    untimed = bytes_per_launch(GSHIM_TIMING="off")
-    row("Log size per timed launch", f"{bytes_per_launch():.1f} bytes", f"with timing off: {untimed:.1f} bytes")
-    require_nothing_lost()
-    summary = LAUNCHES / seconds(str(BUILD / "gshim-summary"), repeats=5)
-    checksum = LAUNCHES / seconds("/usr/bin/cksum", "log.bin", repeats=5)
-    row(
-        "Launches summarised per second",
-        f"{summary / 1e6:.1f} million",
-        f"cksum of the file: {checksum / 1e6:.0f} million",
-    )
+    for name in sys.argv[1:] or parts:
+        if name in ("resnet", "accuracy") and not all(trace.exists() for trace in TRACES.values()):
+            print(f"{name}: not measured; set RECORDINGS to the folder of recordings")
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            lab = Lab(Path(folder))
+            os.chdir(lab.folder)
+            parts[name](lab)
+            os.chdir(ROOT)
 
 
-with tempfile.TemporaryDirectory() as folder:
-    os.chdir(folder)
-    main()
+main()

@@ -1,27 +1,36 @@
 """Checks binaries built elsewhere on a real GPU, against torch.profiler. It needs no network."""
 
 import argparse
-import csv
 import json
 import os
 import re
 import shutil
-import statistics
 import subprocess
 import sys
-from collections import defaultdict
+import tarfile
+import tempfile
+import time
+import traceback
 from pathlib import Path
 
+from compare import compare, read_trace
+
 HERE = Path(__file__).resolve().parent
-DEMO_OPERATIONS = 380
+WORKLOADS = ["lenet", "transformer", "streams", "graph", "compiled"]
+SECONDS = 450  # for all parts together
 NO_GPU = 77
 
 
+class PartFailed(Exception):
+    pass
+
+
 class Check:
-    def __init__(self, build, results):
-        self.build = build
-        self.results = results
-        self.failures = []
+    def __init__(self, options, results, scratch):
+        self.options, self.results, self.scratch, self.logs = options, results, scratch, scratch / "logs"
+        self.build = options.build.resolve()
+        self.deadline = time.monotonic() + SECONDS
+        self.failures, self.skipped = [], []
 
     def report(self, text):
         print(text, flush=True)
@@ -33,104 +42,139 @@ class Check:
         if not holds:
             self.failures.append(what)
 
+    def skip(self, reason):
+        self.report(f"NOT RUN: {reason}")
+        self.skipped.append(reason)
+
     def run(self, *command, log=None, **settings):
         if log:
-            settings.update(LD_PRELOAD=str(self.build / "libgshim.so"), GSHIM_OUTPUT=str(self.results / log))
-        finished = subprocess.run(
-            command, env={**os.environ, **settings}, capture_output=True, text=True, timeout=150, check=False
-        )
-        if finished.returncode != 0:
-            self.report(f"FAILED {' '.join(map(str, command))}: exit {finished.returncode}\n{finished.stderr}")
-            sys.exit(1)
-        return finished.stdout
+            settings.update(LD_PRELOAD=str(self.build / "libgshim.so"), GSHIM_OUTPUT=str(self.logs / log))
+        # The doctor's calibration serves this run alone.
+        environment = {**os.environ, "XDG_CACHE_HOME": str(self.scratch), **settings}
+        limit = max(1, min(150, self.deadline - time.monotonic()))
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=limit, check=False)
+        if done.returncode != 0:
+            raise PartFailed(f"{' '.join(map(str, command))}: exit {done.returncode}\n{done.stdout}{done.stderr}")
+        return done.stdout
 
     def summary(self, log, *options):
-        return self.run(self.build / "gshim", "summary", self.results / log, *options)
-
-    def gpu_rows(self, log, demangling):
-        rows = csv.DictReader(self.summary(log, "--csv", "-u", "us", "--demangling", demangling).splitlines())
-        return [row for row in rows if row["Type"] == "GPU activities"]
+        return self.run(self.build / "gshim", "summary", self.logs / log, *options)
 
     def expect_whole(self, log, operations=r"[\d,]+"):
-        text = self.summary(log, "--ranges", "none")
-        self.report(text)
+        text = self.summary(log, "--ranges", "none", "--limit", "8")
+        self.report("\n".join(line[:200] for line in text.splitlines()))
         whole = re.search(rf"Quality: ({operations}) operations seen, \1 timed, 0 dropped", text)
         self.expect(whole and "Warning" not in text, f"{log}: every operation is timed, with no warning")
 
+    def expect_unharmed(self, program, operations, **settings):
+        log = f"{program.name}.bin"
+        same = self.run(program, **settings) == self.run(program, log=log, **settings)
+        self.expect(same, f"{program.name} prints the same under the shim")
+        self.expect_whole(log, operations)
 
-def read_trace(path):
-    """Each row's durations in us, under gshim's name for it."""
-    durations = defaultdict(list)
-    trace = json.loads(path.read_text())
-    for event in trace["traceEvents"] if isinstance(trace, dict) else trace:
-        name = {
-            "kernel": event.get("name"),
-            "gpu_memcpy": f"[CUDA memcpy {event.get('name', '')[7:11]}]",
-            "gpu_memset": "[CUDA memset]",
-        }.get(event.get("cat"))
-        if name:
-            durations[name].append(event["dur"])
-    return durations
+    def part(self, name, body, *arguments):
+        """One part's failure must not cost the others their time on the GPU."""
+        if self.options.only and name.split()[0] not in self.options.only:
+            return
+        self.report(f"\n== {name}")
+        try:
+            body(self, *arguments)
+        except (PartFailed, subprocess.TimeoutExpired) as error:
+            self.expect(False, f"{name}: {error}")
+        except Exception:
+            self.expect(False, f"{name}: {traceback.format_exc()}")
 
 
-def compare(check, reference):
-    check.expect(reference, "torch.profiler recorded GPU work")
-    unmatched = dict(reference)
-    wrong_counts, excesses = [], []
-    check.report(f"{'calls':>7}{'torch':>7}{'mean us':>10}{'torch':>10}  name")
-    for row, raw in zip(check.gpu_rows("lenet.bin", "on"), check.gpu_rows("lenet.bin", "off")):
-        # Kineto leaves the longest names mangled.
-        durations = unmatched.pop(row["Name"], None) or unmatched.pop(raw["Name"], [])
-        mean, true_mean = float(row["Avg"] or "nan"), statistics.mean(durations or [float("nan")])
-        check.report(f"{row['Calls']:>7}{len(durations):>7}{mean:>10.2f}{true_mean:>10.2f}  {row['Name'][:100]}")
-        if int(row["Calls"]) != len(durations):
-            wrong_counts.append(row["Name"])
-        elif not row["Name"].startswith("[CUDA"):
-            excesses.append(mean - true_mean)
-    differing = wrong_counts + list(unmatched)
-    check.expect(
-        not differing, "counts equal torch.profiler's" + "".join(f"\n       differs: {name}" for name in differing)
-    )
-    # A pair of events holds a few us of floor and, on an idle stream, the launch call.
-    excess = statistics.median(excesses or [float("nan")])
-    check.expect(0 <= excess <= 30, f"the median kernel reads {excess:.2f} us longer than in torch.profiler (0 to 30)")
+def doctor(check):
+    check.report(check.run(check.build / "gshim", "doctor", "--device", "0"))
+
+
+def demo(check):
+    check.expect_unharmed(check.build / "tests/demo", 380)
+
+
+def nvcc_program(check, runtime):
+    nvcc = shutil.which(check.options.nvcc) or shutil.which("/usr/local/cuda/bin/nvcc")
+    if not nvcc:
+        return check.skip("nvcc was not found")
+    program, toolkit = check.scratch / f"nvcc-{runtime}", Path(nvcc).resolve().parents[1]
+    check.run(nvcc, f"-cudart={runtime}", HERE / "program.cu", "-o", program)
+    if check.options.rehearse:
+        return check.skip(f"{program.name} was built, but its runtime starts only on NVIDIA's driver")
+    libraries = filter(None, [os.environ.get("LD_LIBRARY_PATH"), f"{toolkit}/lib64", f"{toolkit}/lib"])
+    check.expect_unharmed(program, 203, LD_LIBRARY_PATH=":".join(libraries))
+
+
+def workload(check, name):
+    def run(*arguments, **settings):
+        output = check.run(check.options.python, "-B", HERE / "workload.py", name, *arguments, **settings)
+        return json.loads(output.splitlines()[-1])
+
+    trace, log = check.logs / f"{name}.json", f"{name}.bin"
+    theirs = run(trace)
+    if "unavailable" in theirs:
+        return check.skip(theirs["unavailable"])
+    if check.options.rehearse:
+        shutil.copy(check.options.rehearse / trace.name, trace)
+    ours = run(log=log, GSHIM_FROM_START="off")
+    check.expect_whole(log)
+    compare(check, log, read_trace(trace))
+    times = {"plain": theirs["before"], "gshim, not recording": ours["before"], "gshim": ours["during"]}
+    times["torch.profiler"] = theirs["during"]
+    check.report("A step: " + "; ".join(f"{what} {1e6 * seconds:.0f} us" for what, seconds in times.items()))
+
+
+def question(check, topic):
+    check.report(check.run(check.build / "tests/questions", topic).rstrip())
+
+
+def run_parts(check):
+    check.part("doctor", doctor)
+    check.part("demo", demo)
+    for runtime in ("static", "shared"):
+        check.part(f"nvcc -cudart={runtime}", nvcc_program, runtime)
+    for topic in check.run(check.build / "tests/questions").split():
+        check.part(f"questions on {topic}", question, topic)
+    for name in WORKLOADS:
+        check.part(name, workload, name)
+
+
+def verdict_of(check):
+    if check.failures:
+        return "FAILED"
+    if check.options.rehearse:
+        return "Rehearsed, which is not a pass"
+    return "Only some parts were run, and those passed" if check.skipped or check.options.only else "Passed"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("--python", default=sys.executable, help="one that has PyTorch")
-    parser.add_argument("--results", type=Path, help="for the report and logs (BUILD/gpu-results)")
-    parser.add_argument(
-        "--rehearse", type=Path, metavar="TRACE", help="use this trace, and accept the simulated driver"
-    )
+    parser.add_argument("--nvcc", default="nvcc")
+    parser.add_argument("--results", type=Path, help="for report.txt and logs.tar.gz (BUILD/gpu-results)")
+    parser.add_argument("--only", nargs="+", choices=["doctor", "demo", "nvcc", "questions", *WORKLOADS])
+    parser.add_argument("--rehearse", type=Path, metavar="FOLDER", help="accept the simulator, and use these traces")
     options = parser.parse_args()
-    build = options.build.resolve()
-    demo = build / "tests/demo"
-    if not all(path.exists() for path in (demo, build / "gshim", build / "libgshim.so")):
+    if not all((options.build / name).exists() for name in ("tests/demo", "tests/questions", "gshim", "libgshim.so")):
         sys.exit("Nothing was checked: run `make gpu-binaries` first, here or elsewhere.")
-    probe = subprocess.run([demo, "--probe"], capture_output=True, text=True, check=False)
+    probe = subprocess.run([options.build / "tests/demo", "--probe"], capture_output=True, text=True, check=False)
     if probe.returncode != 0 or (probe.stdout.startswith("Simulated") and not options.rehearse):
         print(f"No real GPU was found, so nothing was checked. This is not a pass.\n{probe.stderr}".strip())
         sys.exit(NO_GPU)
 
-    check = Check(build, (options.results or build / "gpu-results").resolve())
-    check.results.mkdir(parents=True, exist_ok=True)
-    (check.results / "report.txt").write_text("")
-    check.report(f"GPU: {probe.stdout.strip()}")
-    check.expect(check.run(demo) == check.run(demo, log="demo.bin"), "the demo prints the same under the shim")
-    check.expect_whole("demo.bin", DEMO_OPERATIONS)
-
-    trace = check.results / "torch-trace.json"
-    if options.rehearse:
-        shutil.copy(options.rehearse, trace)
-    else:
-        check.run(options.python, HERE / "workload.py", trace)
-    check.run(options.python, HERE / "workload.py", log="lenet.bin", GSHIM_FROM_START="off")
-    check.expect_whole("lenet.bin")
-    compare(check, read_trace(trace))
-    verdict = "FAILED" if check.failures else "Rehearsed, which is not a pass" if options.rehearse else "Passed"
-    check.report(f"{verdict}. The report and logs are in {check.results}")
+    kept = (options.results or options.build / "gpu-results").resolve()
+    kept.mkdir(parents=True, exist_ok=True)
+    (kept / "report.txt").write_text("")
+    with tempfile.TemporaryDirectory() as scratch:
+        check = Check(options, kept, Path(scratch))
+        check.logs.mkdir()
+        check.report(f"GPU: {probe.stdout.strip()}")
+        run_parts(check)
+        with tarfile.open(kept / "logs.tar.gz", "w:gz") as archive:
+            archive.add(check.logs, "logs")
+    check.report("".join(f"\nFailed: {failure.splitlines()[0]}" for failure in check.failures))
+    check.report(f"{verdict_of(check)}. The report and logs are in {kept}")
     sys.exit(1 if check.failures else 0)
 
 

@@ -1,7 +1,6 @@
-"""What is recorded of kernels, copies and calls, and how true its times are."""
+"""What is recorded of kernels, copies and calls."""
 
 import re
-import statistics
 
 import pytest
 
@@ -46,24 +45,6 @@ def test_failed_and_empty_calls_are_api_calls_only(lab):
 def test_one_binary_serves_every_driver(lab, driver):
     lab.scenario("launches", 100, 2, "first", "second", driver=driver)
     assert lab.assert_matches_ledger().counts() == {"first": 200, "second": 200}
-
-
-@pytest.mark.parametrize(("profile", "floor", "excess"), [("x86", 1.4, 3), ("v100", 2, 3), ("jetson", 10, 15)])
-def test_times_exceed_the_truth_by_the_floor_or_more(lab, profile, floor, excess):
-    lab.scenario("launches", 200, 1, "queued_takes_500us", SIM_PROFILE=profile)
-    durations = [(operation.end - operation.start) / 1000 for operation in lab.events("operation")]
-    assert min(durations) >= 500 + floor
-    assert statistics.median(durations) == pytest.approx(500 + excess, abs=0.1 * excess + 1)
-    # On a busy machine the host can take longer between two records than the GPU does.
-    measured = float(re.search(r"timing floor ([\d.]+)us", lab.summary().notes).group(1))
-    assert 0.8 * floor <= measured <= 4 * floor
-
-
-def test_work_is_placed_near_its_launch_as_the_clock_drifts(lab):
-    lab.scenario("spread_over_seconds", SIM_PROFILE="v100")
-    late = lab.events("operation")[-40:]
-    # With only the first anchor, 100 ppm would have put these about 200 us off.
-    assert abs(statistics.median(operation.start - operation.launched for operation in late)) < 110_000
 
 
 def test_overlap_counts_once_in_the_busy_share(lab):

@@ -82,7 +82,7 @@ std::mutex& driver_lock() {
 }
 
 void pass_time_until(uint64_t time) {
-  constexpr uint64_t kLongestSpin = 200'000;
+  constexpr uint64_t kLongestSpin = 2'000'000;  // the real driver spins too, and a sleep ends late
   driver_lock().unlock();
   for (uint64_t at = now(); at < time; at = now()) {
     if (time - at > kLongestSpin)

@@ -1,5 +1,4 @@
-#include <utility>
-
+#include "memory.h"
 #include "objects.h"
 
 namespace sim {
@@ -9,22 +8,35 @@ using Size = std::array<unsigned, 3>;
 
 uint64_t volume(const Size& size) { return uint64_t{size[0]} * size[1] * size[2]; }
 
+// The one kind of kernel that is carried out. It takes a length in ns, and where to store how long it ran.
+uint64_t spin(void** parameters) {
+  require(parameters != nullptr);
+  const uint64_t length = *static_cast<uint64_t*>(parameters[0]);
+  const CUdeviceptr result = *static_cast<CUdeviceptr*>(parameters[1]);
+  if (allocation_at(result).kind == Kind::Pageable) undefined("a kernel stores outside any allocation");
+  *reinterpret_cast<uint64_t*>(result) = length;
+  return length;
+}
+
 // A kernel whose name has _faults in it ruins its context when it starts.
-void launch(Function* handle, const Size& grid, const Size& block, Stream* stream_handle) {
+void launch(Function* handle, const Size& grid, const Size& block, Stream* stream_handle, void** parameters = nullptr) {
   Stream& stream = stream_of(stream_handle);
   Function& function = live(handle);
   Context& context = *stream.context;
   require(function.is_library_kernel || function.context == &context, CUDA_ERROR_INVALID_HANDLE);
   require(volume(grid) > 0 && volume(block) > 0 && volume(block) <= 1024);
   if (is_capturing(stream)) return capture_node(stream, CU_GRAPH_NODE_TYPE_KERNEL, &function);
-  if (!std::exchange(function.launched, true)) pass_time_until(now() + 20 * profile().launch);
+  load_function(function);
 
   const bool faults = function.name.find("_faults") != std::string::npos;
-  const uint64_t duration = kernel_duration(function.name, volume(grid) * volume(block));
+  const uint64_t duration =
+      function.spins ? spin(parameters) : kernel_duration(function.name, volume(grid) * volume(block));
+  // Before the work is queued, so that making a ledger row is not taken for the driver's own time.
+  LedgerRow*& known_row = function.rows[2 * context.device + (g_profiler_stopped ? 1 : 0)];
+  if (known_row == nullptr) known_row = &work_row("kernel", context.device, function.name);
+  LedgerRow* row = known_row;
   const uint64_t start = enqueue(stream, faults ? kNever : duration);
   if (faults) context.faults_at = std::min(context.faults_at, start + duration);
-  LedgerRow*& row = function.rows[2 * context.device + (g_profiler_stopped ? 1 : 0)];
-  if (row == nullptr) row = &work_row("kernel", context.device, function.name);
   ++row->count;
   row->nanoseconds += duration;
 }
@@ -34,7 +46,7 @@ void launch(Function* handle, const Size& grid, const Size& block, Stream* strea
 STREAM_CALL(cuLaunchKernel, , 4000, Function* function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
             unsigned bz, unsigned /*shared*/, Stream* stream, void** params, void** extra) {
   require(params == nullptr || extra == nullptr);
-  launch(function, {gx, gy, gz}, {bx, by, bz}, stream);
+  launch(function, {gx, gy, gz}, {bx, by, bz}, stream, params);
 }
 
 // A variant from a driver newer than any that exists.

@@ -1,6 +1,7 @@
 // Modules, libraries and their kernels. An image is not read, except for the entry names in PTX.
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "objects.h"
 
@@ -17,6 +18,7 @@ Function* function_named(Module& module, const std::string& name, Context* conte
     function->is_library_kernel = context == nullptr;
     function->context = context;
     function->module = &module;
+    function->spins = module.spins;
   }
   return function;
 }
@@ -70,10 +72,15 @@ Module* load_module(const void* image, Context* context) {
   if (context != nullptr) context->modules.push_back(module);
   const auto* text = static_cast<const char*>(image);
   if (text == nullptr || strncmp(text, ".version", 8) != 0) return module;
+  module->spins = strstr(text, "%globaltimer") != nullptr;
   for (const char* at = strstr(text, ".entry "); at != nullptr; at = strstr(at + 1, ".entry ")) {
     module->entry_names.emplace_back(at + 7, strcspn(at + 7, "( \n"));
   }
   return module;
+}
+
+void load_function(Function& function) {
+  if (!std::exchange(function.loaded, true)) pass_time_until(now() + 20 * profile().launch);
 }
 
 void unload_module(Module& module) {
@@ -112,6 +119,7 @@ CALL(cuKernelGetFunction, , 12000, Function** function, Function* kernel) {
   *function = function_named(*kernel_only(kernel).module, kernel->name, &current_context());
 }
 
+CALL(cuFuncLoad, , 12040, Function* function) { load_function(function_only(function)); }
 CALL(cuFuncGetName, , 12030, const char** name, Function* function) { *name = function_only(function).name.c_str(); }
 CALL(cuKernelGetName, , 12030, const char** name, Function* kernel) { *name = kernel_only(kernel).name.c_str(); }
 

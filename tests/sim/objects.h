@@ -44,13 +44,15 @@ struct Function : Object {
   bool is_library_kernel = false;
   Context* context = nullptr;  // null for a library kernel
   Module* module = nullptr;
-  bool launched = false;
+  bool loaded = false;
+  bool spins = false;
   std::map<int, LedgerRow*> rows;  // by device and profiler state
 };
 
 struct Module : Object {
   Context* context = nullptr;  // null for a library
   std::vector<std::string> entry_names;
+  bool spins = false;  // its PTX reads %globaltimer
   std::map<std::pair<Context*, std::string>, Function*> functions;
 };
 
@@ -140,6 +142,8 @@ bool is_capturing(Stream& stream);
 void capture_node(Stream& stream, CUgraphNodeType type, Function* function = nullptr);
 
 // module.cpp
+/// Slow the first time.
+void load_function(Function& function);
 Module* load_module(const void* image, Context* context);
 void unload_module(Module& module);
 

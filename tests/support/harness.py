@@ -83,6 +83,7 @@ class Lab:
     def __init__(self, folder):
         self.folder = folder / "work"
         self.ledgers = folder / "ledger"
+        self.cache = folder / "cache"  # for calibrations
         self.folder.mkdir()
         self.ledgers.mkdir()
         self.log = self.folder / "log.bin"
@@ -95,6 +96,7 @@ class Lab:
             **inherited,
             "LD_PRELOAD": ":".join(map(str, preload)),
             "LD_LIBRARY_PATH": ":".join(map(str, [*simulator, *libraries])),
+            "XDG_CACHE_HOME": str(self.cache),
             "SIM_LEDGER": str(self.ledgers),
             **{name: str(value) for name, value in settings.items()},
         }
@@ -135,6 +137,7 @@ class Lab:
 
     def tool(self, *arguments, program=SUMMARY, **options):
         command = [program, *map(str, arguments)]
+        options.setdefault("env", {**os.environ, "XDG_CACHE_HOME": str(self.cache)})
         return subprocess.run(
             command, cwd=self.folder, capture_output=True, text=True, timeout=600, check=False, **options
         )
@@ -168,8 +171,8 @@ class Lab:
     def summary(self, *arguments):
         return Summary(self.tool("--csv", "-u", "ns", "--demangling", "off", *arguments))
 
-    def events(self, kind, log="log.bin"):
-        finished = self.tool(log, program=TOOLS / "tests/dump-events")
+    def events(self, kind, log="log.bin", *flags):
+        finished = self.tool(log, *flags, program=TOOLS / "tests/dump-events")
         assert finished.returncode == 0, finished.stderr
 
         def decoded(value):

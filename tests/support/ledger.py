@@ -33,7 +33,7 @@ def table_name(row):
 class Ledger:
     def __init__(self, folder):
         self.rows = read_rows(folder)
-        self.work = [row for row in self.rows if table_name(row)]
+        self.work = [row for row in self.rows if table_name(row) and row.count]
 
     def counts(self):
         counts = Counter()
@@ -53,6 +53,6 @@ class Ledger:
     def of_kind(self, kind):
         counts = Counter()
         for row in self.rows:
-            if row.kind == kind:
+            if row.kind == kind and row.count:
                 counts[row.name] += row.count
         return counts

@@ -65,13 +65,17 @@ TEST_CASE("an index stack gives each index to one thread at a time", "[threads]"
   std::array<uint64_t, 4> uses{};  // not atomic: the stack must order the owners
   IndexStack stack;
   for (uint32_t index = 1; index < links.size(); ++index) stack.push(links.data(), index);
-  on_four_threads([&](size_t /*thread*/) {
-    for (int done = 0; done < 50'000;) {
-      const uint32_t index = stack.pop(links.data());
-      if (index == 0) continue;
-      ++uses.at(index);
-      ++done;
-      stack.push(links.data(), index);
+  on_four_threads([&](size_t thread) {
+    for (uint32_t left = 50'000; left > 0;) {
+      std::array<uint32_t, 2> taken{};
+      if (thread % 2 == 0) taken[0] = stack.pop(links.data());
+      const uint32_t count =
+          thread % 2 == 0 ? std::min(taken[0], 1U) : stack.pop_some(links.data(), taken.data(), std::min(left, 2U));
+      for (uint32_t at = 0; at < count; ++at) {
+        ++uses.at(taken.at(at));
+        stack.push(links.data(), taken.at(at));
+      }
+      left -= count;
     }
   });
   CHECK(uses[1] + uses[2] + uses[3] == 200'000);

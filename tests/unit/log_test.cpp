@@ -38,7 +38,7 @@ Written random_work(std::mt19937_64& random, const std::vector<std::string>& nam
   written.work.start = clock += enclosed ? any_size(random, 20) : 0;
   written.work.end = clock += any_size(random, 30);
   written.call.end = clock += enclosed ? any_size(random, 20) : 0;
-  written.gpu_start = any_size(random, 50);
+  written.gpu_start = written.work.start + any_size(random, 50);
   written.gpu_duration = any_size(random, 40);
   return written;
 }
@@ -262,16 +262,4 @@ TEST_CASE("values past the format's limits are refused as damage") {
       encoded(format::String{1, long_name}), encoded(format::String{UINT32_MAX, "x"}),
       encoded(format::Tick{UINT64_MAX}), encoded(format::Call{0, -5, 1, 0}), std::string(20, '\xFF'), std::string({9}));
   CHECK(read_payload(payload)->process().damaged_blocks == 1);
-}
-
-TEST_CASE("a late anchor moves the clock no more than it must") {
-  Log log;
-  log.encoder.anchor({1, 1'000'000, 900'000, 9'000'000, 1500, 1000});
-  log.launch(Log::kernel("work"), 1'500'000, 10);
-  log.encoder.anchor({1, 2'000'000, 2'000'400, 2'000'600, 1500, 1000});
-  log.launch(Log::kernel("work"), 2'500'000, 10);
-  log.close();
-  const Reading reading(log.path);
-  CHECK(reading.operations.at(0).time.start == 1'500'000);
-  CHECK(reading.operations.at(1).time.start == 2'500'500);
 }

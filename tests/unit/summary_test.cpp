@@ -15,7 +15,7 @@ using namespace test;
 namespace {
 
 std::string printed(const Log& log, const print::Style& style) {
-  read::Input input({log.path});
+  read::Input input({log.path}, raw_times());
   analyse::SummaryOptions options;
   if (style.format == print::Format::Csv) options.ranges = analyse::RangeDetail::None;
   analyse::SummaryBuilder builder(input.run, options);
@@ -109,7 +109,7 @@ TEST_CASE("busy time is the union of the intervals, however early the old ones a
 
 TEST_CASE("a long kernel that is timed late still covers the short ones beside it") {
   Log log;
-  const uint64_t long_one = log.encoder.work(1, {Log::kernel("long", 2), 0, 1, 1});
+  const uint64_t long_one = log.encoder.work(1, {Log::kernel("long", 2), 0, 1, 1, 0});
   for (uint64_t step = 0; step < 20'000; ++step) {
     log.launch(Log::kernel("short"), step * 1'000'000, 100'000);
     if (step % 20 != 0) continue;

@@ -39,9 +39,16 @@ inline std::string contents_of(const std::string& path) {
   return bytes;
 }
 
+inline read::InputOptions raw_times(bool raw = true) {
+  read::InputOptions options;
+  options.raw = raw;
+  options.find_calibration = [](const events::Device& /*device*/) { return format::Calibration{}; };
+  return options;
+}
+
 /// Keeps the whole event stream.
 struct Reading : events::Sink {
-  explicit Reading(const std::string& path) : input({path}) { input.read(*this); }
+  explicit Reading(const std::string& path, bool raw = true) : input({path}, raw_times(raw)) { input.read(*this); }
 
   void on_call(const events::Call& call) final { calls.push_back(call); }
   void on_operation(const events::Operation& operation) final { operations.emplace(operation.id, operation); }
@@ -60,8 +67,10 @@ class Log {
  public:
   static constexpr ContextInfo kContext = {1, 0, {"Test GPU"}, {"uuid"}, 80, 7, 0, 13000};
 
-  explicit Log(uint64_t max_size = 1 << 30) : file(path, 1, process_record(), max_size) {
-    encoder.anchor({kContext.id, 0, 0, 0, 1500, 1000});
+  explicit Log(uint64_t max_size = 1 << 30) : file(path, 1, process_record(), max_size) { anchor(0, 0, 0); }
+
+  void anchor(int64_t device_ns, uint64_t recorded, uint64_t seen) {
+    encoder.anchor({kContext.id, device_ns, recorded, seen, 1500, 1000, recorded, {}});
   }
 
   static WorkShape kernel(const char* name, uint32_t stream = 1) {
@@ -75,12 +84,12 @@ class Log {
   }
 
   void time(uint64_t operation, uint64_t start, uint64_t duration) {
-    encoder.outcome({nullptr, operation, static_cast<int64_t>(start), duration, 0, format::Untimed::No, true});
+    encoder.outcome({nullptr, operation, static_cast<int64_t>(start), duration, 0, 0, format::Untimed::No, true});
   }
 
   /// Launched at `start`, and running from then.
   void launch(const WorkShape& shape, uint64_t start, uint64_t duration, uint32_t thread = 1) {
-    time(encoder.work(thread, {shape, start, start + 1, 1}), start, duration);
+    time(encoder.work(thread, {shape, start, start + 1, 1, 0}), start, duration);
   }
 
   void range(format::RangeAction action, uint64_t key, uint64_t at, const char* label = "", uint32_t thread = 1) {

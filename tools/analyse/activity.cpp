@@ -15,9 +15,9 @@ struct SortKey {
 };
 
 constexpr std::array<SortKey, 9> kSortKeys = {{
-    {"time", [](const Statistics& of) { return of.total; }},
+    {"time", [](const Statistics& of) { return of.total(); }},
     {"calls", [](const Statistics& of) { return of.calls; }},
-    {"avg", [](const Statistics& of) { return of.total / of.timed; }},
+    {"avg", [](const Statistics& of) { return of.mean(); }},
     {"min", [](const Statistics& of) { return of.min; }},
     {"max", [](const Statistics& of) { return of.max; }},
     {"median", [](const Statistics& of) { return of.spread->median(); }, true},
@@ -48,6 +48,16 @@ std::vector<const NamedStatistics*> sorted(const std::vector<NamedStatistics>& r
   return order;
 }
 
+// For 95% confidence. It comes from the surprises among the timed launches, so it may miss one that none had.
+Cell error_of(const Statistics& of) {
+  return of.estimated > 0 || of.variance > 0 ? Cell(Duration{adjusted(0, 2 * std::sqrt(of.variance))}) : Cell();
+}
+
+Cell bound_of(const Statistics& of) {
+  if (of.blocking_copies > 0) return std::string(kBlockingBound);
+  return 2 * of.too_short > of.timed ? Cell(std::string(kShortBound)) : Cell();
+}
+
 }  // namespace
 
 std::vector<std::string> sort_keys() {
@@ -62,21 +72,34 @@ bool sort_needs_spread(const std::string& key) { return key_named(key).needs_spr
 void Statistics::add(uint64_t duration) {
   ++calls;
   ++timed;
-  total += duration;
+  measured += duration;
   min = std::min(min, duration);
   max = std::max(max, duration);
   if (spread) spread->add(duration);
 }
 
 void Statistics::add(const events::Operation& operation) {
-  if (operation.timed()) return add(operation.time.duration());
-  ++calls;
+  adjustment += operation.adjustment;
+  variance += operation.variance;
+  if (!operation.timed()) {
+    ++calls;
+    if (operation.estimated()) ++estimated;
+    return;
+  }
+  add(operation.time.duration());
+  if (operation.accuracy == events::Accuracy::TooShort) ++too_short;
+  if (operation.accuracy == events::Accuracy::BlockingCopy) ++blocking_copies;
 }
 
 void Statistics::merge(const Statistics& other) {
   calls += other.calls;
   timed += other.timed;
-  total += other.total;
+  measured += other.measured;
+  too_short += other.too_short;
+  blocking_copies += other.blocking_copies;
+  estimated += other.estimated;
+  adjustment += other.adjustment;
+  variance += other.variance;
   min = std::min(min, other.min);
   max = std::max(max, other.max);
   if (spread && other.spread) spread->merge(*other.spread);
@@ -98,6 +121,8 @@ Table empty_activity_table(const RowOptions& options) {
         table.columns.end(),
         {{"Median", "median_ns", Kind::Time}, {"P99", "p99_ns", Kind::Time}, {"StdDev", "stddev_ns", Kind::Time}});
   }
+  table.columns.push_back({"Error", "error_ns", Kind::Time, 8, 0, options.errors ? Column::kAll : Column::kJson});
+  table.columns.push_back({"Bound", "upper_bound", Kind::Bound, 8, 0, options.spread ? Column::kAll : Column::kJson});
   table.columns.push_back({"Name", "name", Kind::Name, 4});
   return table;
 }
@@ -105,22 +130,26 @@ Table empty_activity_table(const RowOptions& options) {
 void add_section(Table& table, const std::string& section, const std::vector<NamedStatistics>& rows,
                  const RowOptions& options) {
   double sum = 0;
-  for (const NamedStatistics& row : rows) sum += static_cast<double>(row.statistics->total);
+  for (const NamedStatistics& row : rows) sum += static_cast<double>(row.statistics->total());
   std::vector<const NamedStatistics*> shown = sorted(rows, options.sort);
   shown.resize(std::min(shown.size(), options.limit));
   table.rows_left_out += rows.size() - shown.size();
   for (const NamedStatistics* named : shown) {
     const Statistics& of = *named->statistics;
     Row row = {section, {}, {}, of.calls};
+    if (of.timed + of.estimated > 0) {
+      const Percent share{sum > 0 ? 100 * static_cast<double>(of.total()) / sum : 0};
+      row = {section, share, Duration{of.total()}, of.calls, Duration{of.mean()}};
+    }
     if (of.timed > 0) {
-      const Percent share{sum > 0 ? 100 * static_cast<double>(of.total) / sum : 0};
-      row = {section,          share,           Duration{of.total}, of.calls, Duration{of.total / of.timed},
-             Duration{of.min}, Duration{of.max}};
+      row.insert(row.end(), {Duration{of.min}, Duration{of.max}});
       if (of.spread)
         row.insert(row.end(), {Duration{of.spread->median()}, Duration{of.spread->percentile(99)},
                                Duration{of.spread->deviation()}});
     }
-    row.resize(table.columns.size() - 1);
+    row.resize(table.columns.size() - 3);
+    row.push_back(error_of(of));
+    row.push_back(bound_of(of));
     row.push_back(named->name);
     table.rows.push_back(std::move(row));
   }
@@ -133,7 +162,7 @@ void Activity::merge(const Activity& other) {
 
 uint64_t Activity::gpu_time() const {
   uint64_t total = 0;
-  for (const auto& row : gpu_) total += row.second.total;
+  for (const auto& row : gpu_) total += row.second.total();
   return total;
 }
 

@@ -1,10 +1,12 @@
 // nvprof's table: GPU activities and API calls, grouped by name.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "analyse/distribution.h"
@@ -17,12 +19,19 @@ struct RowOptions {
   std::string sort = "time";  // one of sort_keys()
   size_t limit = SIZE_MAX;    // in each section
   bool spread = false;        // median, 99th percentile and deviation
+  bool errors = false;        // of estimates
   bool gpu = true;
   bool api = true;
 };
 
 std::vector<std::string> sort_keys();
 bool sort_needs_spread(const std::string& key);
+
+/// An estimate can fall below 0, which no time does.
+inline uint64_t adjusted(uint64_t measured, double adjustment) {
+  return adjustment == 0 ? measured
+                         : static_cast<uint64_t>(std::clamp(static_cast<double>(measured) + adjustment, 0.0, 1e19));
+}
 
 struct Statistics {
   explicit Statistics(bool with_spread = false) {
@@ -31,10 +40,21 @@ struct Statistics {
 
   uint64_t calls = 0;
   uint64_t timed = 0;  // the times below are of these
-  uint64_t total = 0;
+  uint64_t measured = 0;
   uint64_t min = UINT64_MAX;
   uint64_t max = 0;
   std::optional<Distribution> spread;
+
+  uint64_t too_short = 0;
+  uint64_t blocking_copies = 0;
+
+  // Under a budget.
+  uint64_t estimated = 0;
+  double adjustment = 0;
+  double variance = 0;
+
+  uint64_t total() const { return adjusted(measured, adjustment); }
+  uint64_t mean() const { return total() / (timed + estimated); }
 
   void add(uint64_t duration);
   void add(const events::Operation& operation);
@@ -48,6 +68,10 @@ struct NamedStatistics {
 
 constexpr const char* kGpuSection = "GPU activities";
 constexpr const char* kApiSection = "API calls";
+
+/// Why a row's times are upper bounds.
+constexpr const char* kShortBound = "short";
+constexpr const char* kBlockingBound = "blocking";
 
 Table empty_activity_table(const RowOptions& options);
 
@@ -67,9 +91,18 @@ class Activity {
   void add_to(Table& table, const RowOptions& options) const;
 
  private:
-  using Rows = std::unordered_map<events::Name, Statistics>;
+  struct Rows : std::unordered_map<events::Name, Statistics> {
+    Rows() = default;
+    Rows(const Rows& other) : unordered_map(other) {}
+    Rows& operator=(const Rows&) = delete;
 
-  Statistics& row_in(Rows& rows, events::Name name) const { return rows.try_emplace(name, spread_).first->second; }
+    std::pair<events::Name, Statistics*> last{};  // most launches repeat a name, and spare a lookup
+  };
+
+  Statistics& row_in(Rows& rows, events::Name name) const {
+    if (rows.last.first != name) rows.last = {name, &rows.try_emplace(name, spread_).first->second};
+    return *rows.last.second;
+  }
 
   bool spread_;
   Rows gpu_;

@@ -17,10 +17,12 @@ uint64_t BusyTime::total() {
 
 void BusyTime::fold_before(events::Time time) {
   using events::Interval;
-  const auto settled_end =
-      std::partition(recent_.begin(), recent_.end(), [&](const Interval& interval) { return interval.start < time; });
-  std::sort(recent_.begin(), settled_end,
-            [](const Interval& left, const Interval& right) { return left.start < right.start; });
+  const auto earlier = [](const Interval& left, const Interval& right) { return left.start < right.start; };
+  // They come nearly in order.
+  const auto unsorted = std::is_sorted_until(recent_.begin(), recent_.end(), earlier);
+  std::stable_sort(unsorted, recent_.end(), earlier);
+  std::inplace_merge(recent_.begin(), unsorted, recent_.end(), earlier);
+  const auto settled_end = std::lower_bound(recent_.begin(), recent_.end(), Interval{time, time}, earlier);
   std::for_each(recent_.begin(), settled_end, [&](const Interval& interval) {
     if (interval.end <= covered_until_) return;
     total_ += Interval{std::max(interval.start, covered_until_), interval.end}.duration();

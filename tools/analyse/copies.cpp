@@ -2,17 +2,18 @@
 
 #include <algorithm>
 
+#include "analyse/activity.h"
+
 namespace gshim::analyse {
 
 void Copies::add(const events::Operation& operation) {
   const events::Work& work = *operation.work;
-  if (work.bytes == 0) return;
   Totals& totals = rows_[{work.name, work.source, work.destination}];
   ++totals.calls;
   totals.bytes += work.bytes;
-  if (!operation.timed()) return;
+  if (!operation.timed() && !operation.estimated()) return;
   totals.timed_bytes += work.bytes;
-  totals.ns += operation.time.duration();
+  totals.ns += operation.estimate();
 }
 
 std::map<std::string, uint64_t> Copies::bytes_by_name() const {
@@ -36,9 +37,9 @@ Table Copies::table() const {
   };
   for (const auto& [key, totals] : rows_) {
     const auto& [name, source, destination] = key;
-    table.rows.push_back({totals.calls, Bytes{totals.bytes},
-                          totals.timed_bytes > 0 ? Cell(Duration{totals.ns}) : Cell(),
-                          throughput_of(totals.timed_bytes, totals.ns), kind(source), kind(destination), *name});
+    const uint64_t ns = adjusted(0, totals.ns);
+    table.rows.push_back({totals.calls, Bytes{totals.bytes}, totals.timed_bytes > 0 ? Cell(Duration{ns}) : Cell(),
+                          throughput_of(totals.timed_bytes, ns), kind(source), kind(destination), *name});
   }
   const auto order = [](const Row& row) {
     return std::pair(~std::get<Bytes>(row[1]).count, std::get<std::string>(row.back()));

@@ -23,7 +23,7 @@ class Copies {
     uint64_t calls = 0;
     uint64_t bytes = 0;
     uint64_t timed_bytes = 0;
-    uint64_t ns = 0;
+    double ns = 0;
   };
 
   std::map<std::tuple<events::Name, format::Memory, format::Memory>, Totals> rows_;

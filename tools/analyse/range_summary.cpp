@@ -106,7 +106,7 @@ RangeReport RangeSummary::report(RowOptions rows, size_t max_blocks, size_t max_
   };
   std::vector<Ranked> shown;
   for (const auto& [key, group] : groups_)
-    shown.push_back({{group.activity.gpu_time(), group.instances.total}, &key, &group});
+    shown.push_back({{group.activity.gpu_time(), group.instances.total()}, &key, &group});
   if (shown.size() > max_blocks) {
     std::stable_sort(shown.begin(), shown.end(),
                      [](const Ranked& left, const Ranked& right) { return left.weight > right.weight; });

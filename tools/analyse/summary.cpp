@@ -12,21 +12,22 @@ void SummaryBuilder::on_operation(const Operation& operation) {
   const events::Work& work = *operation.work;
   const events::Name row = graphs_.row_of(work);
   activity_.add_operation(operation, row);
-  ranges_.add_operation(operation, row);
-  copies_.add(operation);
+  if (operation.scope != nullptr) ranges_.add_operation(operation, row);
+  if (work.bytes > 0) copies_.add(operation);
   if (work.device != nullptr) add_to_device(operation, row);
   add_to_quality(operation);
 }
 
 void SummaryBuilder::add_to_device(const Operation& operation, events::Name row) {
-  auto& [use, busy, activity] = devices_.try_emplace(operation.work->device, options_.rows.spread).first->second;
+  auto& [use, busy, adjustments, activity] =
+      devices_.try_emplace(operation.work->device, options_.rows.spread).first->second;
   if (options_.per_gpu) activity.add_operation(operation, row);
-  if (!operation.timed()) return;
   const WorkKind kind = operation.work->kind;
+  const size_t part = kind == WorkKind::Kernel ? 0 : kind == WorkKind::Graph ? 1 : 2;
+  adjustments.at(part) += operation.adjustment;
+  if (!operation.timed()) return;
   ++use.timed;
-  (kind == WorkKind::Kernel  ? use.kernel_ns
-   : kind == WorkKind::Graph ? use.graph_ns
-                             : use.copy_ns) += operation.time.duration();
+  (part == 0 ? use.kernel_ns : part == 1 ? use.graph_ns : use.copy_ns) += operation.time.duration();
   busy.add(operation.time);
   busy.advance(watermark_);
 }
@@ -34,6 +35,7 @@ void SummaryBuilder::add_to_device(const Operation& operation, events::Name row)
 void SummaryBuilder::add_to_quality(const Operation& operation) {
   ++quality_.logged;
   ++quality_.by_reason[static_cast<size_t>(operation.untimed)];
+  if (operation.accuracy == events::Accuracy::Borrowed) ++quality_.borrowed;
   if (operation.shares_stream) ++quality_.sharing_streams;
   if (operation.timed() && (operation.work->flags & format::kProgrammatic) != 0) ++quality_.programmatic;
   if (operation.untimed != events::Untimed::Unfinished) return;
@@ -70,9 +72,12 @@ void SummaryBuilder::finish_devices(Summary& summary) {
   for (const events::Device& device : run_.devices) {
     const auto found = devices_.find(&device);
     if (found == devices_.end()) continue;
-    auto& [use, busy, activity] = found->second;
+    auto& [use, busy, adjustments, activity] = found->second;
     use.device = &device;
-    use.busy_ns = busy.total();
+    use.kernel_ns = adjusted(use.kernel_ns, adjustments[0]);
+    use.graph_ns = adjusted(use.graph_ns, adjustments[1]);
+    use.copy_ns = adjusted(use.copy_ns, adjustments[2]);
+    use.busy_ns = adjusted(busy.total(), adjustments[0] + adjustments[1] + adjustments[2]);
     use.activity = empty_activity_table(options_.rows);
     activity.add_to(use.activity, options_.rows);
     summary.devices.push_back(use);
@@ -86,6 +91,7 @@ void SummaryBuilder::finish_devices(Summary& summary) {
 Summary SummaryBuilder::finish() {
   Summary summary;
   summary.run = &run_;
+  options_.rows.errors = quality_.count(events::Untimed::NotSampled) > 0;
   summary.options = options_;
   finish_times(summary);
   finish_devices(summary);

@@ -34,6 +34,7 @@ struct Quality {
   std::array<uint64_t, kReasons> by_reason{};  // indexed by events::Untimed
   uint64_t sharing_streams = 0;
   uint64_t programmatic = 0;
+  uint64_t borrowed = 0;
   std::vector<events::Operation> first_unfinished;  // in launch order
 
   uint64_t count(events::Untimed reason) const { return by_reason[static_cast<size_t>(reason)]; }
@@ -89,6 +90,7 @@ class SummaryBuilder final : public events::Sink {
     explicit DeviceTotals(bool spread) : activity(spread) {}
     DeviceUse use;
     BusyTime busy;
+    std::array<double, 3> adjustments{};  // of kernels, graphs and copies
     Activity activity;
   };
 

@@ -48,6 +48,7 @@ struct Column {
     Section,  // a text that groups the rows; only ever the first column
     Name,     // a text of any length; the last column in text
     Text,     // cut to the column's width
+    Bound,    // a text that says why a row's times are upper bounds; a terminal marks the name
     Count,
     Id,
     Time,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analyse/activity.h"
+
 namespace gshim::analyse {
 namespace {
 
@@ -29,6 +31,7 @@ enum Index : size_t {
   kDestinationContext,
   kProcess,
   kThread,
+  kBound,
   kName,
   kCorrelation,
 };
@@ -54,6 +57,7 @@ std::vector<Column> all_columns() {
           {"Dst Ctx", "destination_context", Kind::Id, 8, 1},
           {"Process", "process", Kind::Count},
           {"Thread", "thread", Kind::Count, 8, 0, Column::kJson},
+          {"Bound", "upper_bound", Kind::Bound, 8, 0, Column::kJson},
           {"Name", "name", Kind::Name, 0},
           {"Correlation_ID", "correlation", Kind::Count, 8, 0, Column::kData}};
 }
@@ -133,6 +137,8 @@ void Trace::fill(Row& row, const events::Operation& operation) {
   const events::Work& work = *operation.work;
   fill_origin(row, operation.call);
   if (operation.timed()) row[kDuration] = Duration{operation.time.duration()};
+  if (operation.accuracy == events::Accuracy::TooShort) row[kBound] = std::string(kShortBound);
+  if (operation.accuracy == events::Accuracy::BlockingCopy) row[kBound] = std::string(kBlockingBound);
   if (work.device != nullptr) row[kDevice] = text_of(*work.device);
   row[kContext] = uint64_t{work.context};
   row[kStream] = uint64_t{work.stream};

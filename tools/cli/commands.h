@@ -10,6 +10,7 @@ void define_summary(Command& command);
 void define_start(Command& command);
 void define_stop(Command& command);
 void define_export(Command& command);
+void define_doctor(Command& command);
 
 constexpr const char* kVersion = "gshim 1.0";
 

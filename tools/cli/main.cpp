@@ -27,6 +27,7 @@ constexpr Listed kCommands[] = {
     {"start", define_start, "Switch recording on in a running program"},
     {"stop", define_stop, "Switch it off"},
     {"export", define_export, "Write another tool's format"},
+    {"doctor", define_doctor, "Check this machine and its GPUs, and calibrate times"},
 };
 
 void list_commands(std::ostream& out) {

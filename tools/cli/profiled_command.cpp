@@ -96,20 +96,20 @@ std::optional<std::string> find_program(const std::string& name) {
 }
 
 ProfiledCommand::ProfiledCommand(const std::vector<std::string>& words,
-                                 const std::map<std::string, std::string>& variables) {
+                                 const std::map<std::string, std::string>& variables, bool preloads) {
   library_path();
   sigemptyset(&watched_);
   for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM})
     sigaddset(&watched_, number);
   sigprocmask(SIG_BLOCK, &watched_, &former_mask_);
   list_ = make_list_file();
-  start(words, variables);
+  start(words, variables, preloads);
 }
 
 ProfiledCommand::~ProfiledCommand() { unlink(list_.c_str()); }
 
-void ProfiledCommand::start(const std::vector<std::string>& words,
-                            const std::map<std::string, std::string>& variables) {
+void ProfiledCommand::start(const std::vector<std::string>& words, const std::map<std::string, std::string>& variables,
+                            bool preloads) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -127,7 +127,7 @@ void ProfiledCommand::start(const std::vector<std::string>& words,
     unsetenv(kRunStartVariable);
     setenv(kRunListVariable, list_.c_str(), 1);
     for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
-    preload(library_path());
+    if (preloads) preload(library_path());
     signal(SIGCHLD, inherited_action);
     sigprocmask(SIG_SETMASK, &former_mask_, nullptr);
     execvp(arguments[0], arguments.data());

@@ -20,7 +20,8 @@ std::optional<std::string> find_program(const std::string& name);
 /// A command that runs under the shim, as a new run. Signals that come meanwhile are passed on to it.
 class ProfiledCommand {
  public:
-  ProfiledCommand(const std::vector<std::string>& words, const std::map<std::string, std::string>& variables);
+  ProfiledCommand(const std::vector<std::string>& words, const std::map<std::string, std::string>& variables,
+                  bool preloads = true);
   ~ProfiledCommand();
   ProfiledCommand(const ProfiledCommand&) = delete;
   ProfiledCommand& operator=(const ProfiledCommand&) = delete;
@@ -39,7 +40,7 @@ class ProfiledCommand {
   int pass_on_ending() const;
 
  private:
-  void start(const std::vector<std::string>& words, const std::map<std::string, std::string>& variables);
+  void start(const std::vector<std::string>& words, const std::map<std::string, std::string>& variables, bool preloads);
   bool wait_a_little();
   void signal_all(int number) const;
 

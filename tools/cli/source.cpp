@@ -20,6 +20,7 @@ void SourceOptions::add_filters_to(Command& command) {
   const auto time = [&](const char* name, std::optional<uint64_t>& value, const char* help) {
     command.value(name, "TIME", help, [&value](const std::string& text) { value = nanoseconds_in(text); });
   };
+  command.flag("--raw", input.raw, "GPU times as the events gave them, uncorrected");
   command.group("Filters");
   command.value("--kernel", "TEXT", "Only GPU work with this in its name; * is any text, and the flag may be repeated",
                 [this](const std::string& text) { selection.kernels.push_back(text); });

@@ -23,7 +23,7 @@ void write_device(Json& json, const analyse::DeviceUse& use) {
   const events::Device& device = *use.device;
   json.begin_object().key("device").number(device.ordinal).key("host").text(device.host).key("name").text(device.name);
   json.key("kernel_ns").number(use.kernel_ns).key("graph_ns").number(use.graph_ns).key("copy_ns").number(use.copy_ns);
-  json.key("busy_ns").number(use.busy_ns).key("floor_ns");
+  json.key("busy_ns").number(use.busy_ns).key("calibrated").truth(device.calibrated).key("floor_ns");
   (device.floor_ns ? json.number(*device.floor_ns) : json.null()).end();
 }
 
@@ -90,7 +90,15 @@ void Report::end() {
   if (json == nullptr) return;
   const analyse::Quality& quality = summary.quality;
   json->key("quality").begin_object().key("seen").number(quality.logged + quality.dropped);
-  json->key("timed").number(quality.count(events::Untimed::No)).key("dropped").number(quality.dropped).end();
+  json->key("timed")
+      .number(quality.count(events::Untimed::No))
+      .key("estimated")
+      .number(quality.count(events::Untimed::NotSampled))
+      .key("raw")
+      .truth(summary.run->raw)
+      .key("dropped")
+      .number(quality.dropped)
+      .end();
   json->key("notes").begin_array();
   for (const std::string& line : json_notes_) json->text(line);
   json->end().end();

@@ -124,6 +124,37 @@ void add_unfinished(Lines& lines, const Quality& quality, const Style& style) {
   }
 }
 
+// Scripts read piped rows as nvprof's, so there the rows are named here and not marked.
+void add_bounds(Lines& lines, const Summary& summary, const Style& style, const std::string& bound,
+                const std::string& reason) {
+  constexpr size_t kMaxNamed = 5;
+  std::vector<std::string> names;
+  for (const analyse::Row& row : summary.activity.rows) {
+    const auto* found = std::get_if<std::string>(&row[row.size() - 2]);
+    if (found != nullptr && *found == bound)
+      names.push_back(style.symbol_text(std::get<analyse::Symbol>(row.back()).name, 60));
+  }
+  if (names.empty()) return;
+  if (style.terminal_width > 0)
+    return lines.push_back(fmt::format("<= marks an upper bound: {} {}", counted(names.size(), "row"), reason));
+  const std::string more =
+      names.size() > kMaxNamed ? fmt::format("; and {} more (--stats marks each)", names.size() - kMaxNamed) : "";
+  names.resize(std::min(names.size(), kMaxNamed));
+  lines.push_back(fmt::format("Upper bounds, {}: {}{}", reason, fmt::join(names, "; "), more));
+}
+
+void add_accuracy_notes(Lines& lines, const Summary& summary, const Style& style) {
+  add_bounds(lines, summary, style, analyse::kShortBound, "too short for events to resolve");
+  add_bounds(lines, summary, style, analyse::kBlockingBound, "with blocking copies");
+  if (summary.quality.borrowed > 0) {
+    lines.push_back(fmt::format("The host stalled while timing {}; each took the time of earlier such launches",
+                                counted(summary.quality.borrowed, "operation")));
+  }
+  if (summary.options.rows.errors) {
+    lines.emplace_back("Under GSHIM_BUDGET, GPU totals and means are estimates; Error is a total's, at 95% confidence");
+  }
+}
+
 std::string floor_text(const Summary& summary) {
   std::set<uint64_t> floors;
   for (const analyse::DeviceUse& use : summary.devices) {
@@ -133,7 +164,14 @@ std::string floor_text(const Summary& summary) {
   if (floors.empty() && !profiler.empty()) return "times are those of " + profiler;
   if (floors.empty()) return "timing floor not measured";
   const std::string lowest = floors.size() > 1 ? time_text(*floors.begin()) + " to " : "";
-  return fmt::format("timing floor {}{} (not subtracted)", lowest, time_text(*floors.rbegin()));
+  const auto is_calibrated = [](const analyse::DeviceUse& use) {
+    return use.device->calibrated || !use.device->floor_ns;
+  };
+  const bool calibrated = std::all_of(summary.devices.begin(), summary.devices.end(), is_calibrated);
+  return fmt::format("timing floor {}{} ({})", lowest, time_text(*floors.rbegin()),
+                     summary.run->raw ? "not subtracted"
+                     : calibrated     ? "calibrated, subtracted"
+                                      : "subtracted; `gshim doctor` measures the rest");
 }
 
 std::string quality_line(const Summary& summary) {
@@ -143,6 +181,7 @@ std::string quality_line(const Summary& summary) {
                                                                         "after a driver error",
                                                                         "as their context or process ended",
                                                                         "unfinished",
+                                                                        "estimated",
                                                                         "with their times lost"};
   const Quality& quality = summary.quality;
   std::string untimed;
@@ -164,6 +203,7 @@ Lines closing_lines(const Summary& summary, const Style& style) {
   for (const Process& process : summary.run->processes) add_process_notes(lines, process, style);
   add_run_notes(lines, summary);
   add_unfinished(lines, summary.quality, style);
+  add_accuracy_notes(lines, summary, style);
   lines.push_back(quality_line(summary));
   return lines;
 }

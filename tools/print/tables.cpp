@@ -120,12 +120,16 @@ class TextWriter final : public TableWriter {
         style_(style),
         columns_(shown_in(Column::kText, columns, style)),
         has_unit_row_((style.unit || style.unit_per_column) && has_units(columns_)) {
+    for (size_t index = 0; index < columns.size(); ++index) {
+      if (columns[index].kind == Kind::Bound && style.terminal_width > 0) bound_column_ = index;
+    }
     lay_out(long_sections);
     print_line([](const Shown& shown) { return shown.column.title; });
     if (has_unit_row_) print_line([](const Shown& shown) { return shown.unit_text(); });
   }
 
   void write(const Row& row) override {
+    mark_ = bound_column_ && std::holds_alternative<std::string>(row[*bound_column_]) ? "<= " : "";
     std::string heading;
     if (has_sections_ && section_ != std::get<std::string>(row.front())) {
       heading = printable(section_.emplace(std::get<std::string>(row.front())));
@@ -167,9 +171,9 @@ class TextWriter final : public TableWriter {
   }
 
   std::string text_of(const analyse::Symbol& symbol) const {
-    const std::string before = symbol.launched != nullptr ? printable(*symbol.name) + " (" : "";
-    const std::string after =
-        (symbol.correlation != 0 ? fmt::format(" [{}]", symbol.correlation) : "") + (before.empty() ? "" : ")");
+    const std::string before = symbol.launched != nullptr ? printable(*symbol.name) + " (" : mark_;
+    const std::string after = (symbol.correlation != 0 ? fmt::format(" [{}]", symbol.correlation) : "") +
+                              (symbol.launched != nullptr ? ")" : "");
     const size_t around = before.size() + after.size();
     const size_t width = name_width_ > 0 ? std::max(name_width_, around + 8) - around : 0;
     return before + style_.symbol_text(symbol.launched != nullptr ? symbol.launched : symbol.name, width) + after;
@@ -178,7 +182,7 @@ class TextWriter final : public TableWriter {
   std::string text_of(const Cell& cell, const Shown& shown) const {
     const size_t width = shown.column.width;
     if (const auto* text = std::get_if<std::string>(&cell)) {
-      if (shown.column.kind == Kind::Text) return first_columns(printable(*text), width);
+      if (shown.column.kind != Kind::Name) return first_columns(printable(*text), width);
       return name_width_ > 0 ? fitted(printable(*text), name_width_) : printable(*text);
     }
     if (const auto* symbol = std::get_if<analyse::Symbol>(&cell)) return text_of(*symbol);
@@ -212,6 +216,8 @@ class TextWriter final : public TableWriter {
   bool has_sections_ = false;
   std::optional<std::string> section_;
   size_t name_width_ = 0;
+  std::optional<size_t> bound_column_;
+  std::string mark_;  // before the name in this row
 };
 
 }  // namespace

@@ -44,7 +44,7 @@ std::string direction_of(const format::Site& copy) {
 }  // namespace
 
 events::Untimed untimed_from(format::Untimed reason) {
-  return reason <= format::Untimed::Unfinished ? static_cast<events::Untimed>(reason) : events::Untimed::DriverError;
+  return reason <= format::Untimed::NotSampled ? static_cast<events::Untimed>(reason) : events::Untimed::DriverError;
 }
 
 Definitions::Definitions(events::Run& run, const events::Process& process)
@@ -52,9 +52,9 @@ Definitions::Definitions(events::Run& run, const events::Process& process)
       process_(process),
       empty_(std::make_shared<std::string>()),
       lost_text_(std::make_shared<std::string>("[name lost in a damaged block]")) {
-  events::Work lost;
+  LoggedWork lost;
   lost.name = run.name(*lost_text_);
-  lost_site_ = {std::make_shared<events::Work>(lost), lost.name, events::Untimed::No, true};
+  lost_site_ = {std::make_shared<LoggedWork>(lost), lost.name, events::Untimed::No, true};
 }
 
 void Definitions::begin_epoch() {
@@ -103,11 +103,20 @@ events::PeerSide Definitions::peer_side(uint32_t ordinal) const {
   return {ordinal, only != only_contexts_.end() ? only->second : 0};
 }
 
+// They outlive epochs, as the shim's own expectations do.
+void Definitions::attach_histories(LoggedWork& work) {
+  constexpr size_t kMaxHistories = 32768;
+  if (histories_.size() > kMaxHistories) histories_.clear();
+  const void* name = work.graph != nullptr ? static_cast<const void*>(work.graph) : work.name;
+  work.of_name = histories_.try_emplace({name, UINT64_MAX, {}, 0}, std::make_shared<History>()).first->second;
+  work.of_shape = histories_.try_emplace({name, work.bytes, work.grid, work.block[0]}, work.of_shape).first->second;
+}
+
 void Definitions::define(const format::Site& record) {
   const auto graph = graphs_.find(record.graph);
   const events::Work work{record.kind,
                           work_name(record),
-                          contexts_[record.context].device,
+                          devices_[record.context],
                           record.context,
                           record.stream,
                           record.flags,
@@ -121,7 +130,9 @@ void Definitions::define(const format::Site& record) {
                           record.static_shared,
                           record.registers,
                           {peer_side(record.source_device), peer_side(record.destination_device)}};
-  entry_for(sites_, record.id) = {std::make_shared<events::Work>(work), name(record.api), untimed_from(record.untimed)};
+  const auto logged = std::make_shared<LoggedWork>(LoggedWork{work});
+  attach_histories(*logged);
+  entry_for(sites_, record.id) = {logged, name(record.api), untimed_from(record.untimed)};
 }
 
 const Definitions::Site& Definitions::site(uint32_t id) const {
@@ -143,20 +154,15 @@ void Definitions::define(const format::Context& record) {
                             record.multiprocessors,
                             record.compute_major,
                             record.compute_minor,
+                            record.driver_version,
+                            {},
+                            false,
                             {}});
     device = std::prev(run_.devices.end());
   }
-  Context& context = contexts_[record.id];
-  context.device = &*device;
+  devices_[record.id] = &*device;
   uint32_t& only = only_contexts_.try_emplace(record.device, record.id).first->second;
   if (only != record.id) only = 0;
-  if (context.floor_ns) device->floor_ns = context.floor_ns;
-}
-
-void Definitions::set_floor(uint32_t context_id, uint64_t floor_ns) {
-  Context& context = contexts_[context_id];
-  context.floor_ns = floor_ns;
-  if (context.device != nullptr) context.device->floor_ns = floor_ns;
 }
 
 void Definitions::define(const format::Graph& record) {

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <map>
 #include <memory>
-#include <optional>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
 #include "log/format.h"
 #include "read/events.h"
+#include "read/history.h"
 
 namespace gshim::read {
 
@@ -15,7 +17,7 @@ namespace gshim::read {
 class Definitions {
  public:
   struct Site {
-    std::shared_ptr<const events::Work> work;
+    std::shared_ptr<const LoggedWork> work;
     events::Name api = nullptr;
     events::Untimed untimed = events::Untimed::No;
     bool lost = false;
@@ -35,8 +37,8 @@ class Definitions {
   events::Name name(uint32_t id);
   const Site& site(uint32_t id) const;
 
-  /// The context may be defined before this or after.
-  void set_floor(uint32_t context, uint64_t floor_ns);
+  /// Null until the context is defined.
+  events::Device* device_of(uint32_t context) { return devices_[context]; }
 
  private:
   struct Text {
@@ -44,11 +46,7 @@ class Definitions {
     events::Name name = nullptr;
   };
 
-  struct Context {
-    events::Device* device = nullptr;
-    std::optional<uint64_t> floor_ns;
-  };
-
+  void attach_histories(LoggedWork& work);
   events::PeerSide peer_side(uint32_t ordinal) const;
   events::Name kernel_name(uint32_t id);
   events::Name work_name(const format::Site& record);
@@ -60,7 +58,8 @@ class Definitions {
   Site lost_site_;
   std::vector<Text> texts_;
   std::vector<Site> sites_;
-  std::unordered_map<uint32_t, Context> contexts_;
+  std::unordered_map<uint32_t, events::Device*> devices_;  // by context
+  std::map<std::tuple<const void*, uint64_t, std::array<uint32_t, 3>, uint32_t>, std::shared_ptr<History>> histories_;
   std::unordered_map<uint32_t, uint32_t> only_contexts_;  // by GPU; 0 where it has had several
   std::unordered_map<uint32_t, events::Graph*> graphs_;
 };

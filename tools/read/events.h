@@ -41,7 +41,10 @@ struct Device {
   uint32_t multiprocessors = 0;
   uint32_t compute_major = 0;
   uint32_t compute_minor = 0;
-  std::optional<uint64_t> floor_ns;  // of an empty pair of events
+  uint32_t driver_version = 0;
+  std::optional<uint64_t> floor_ns;  // what a pair of events adds in a busy stream
+  bool calibrated = false;           // by `gshim doctor`; otherwise the floor is that of an empty pair
+  std::optional<double> drift;       // of its clock against the host's
 };
 
 struct Graph {
@@ -161,7 +164,14 @@ std::string copy_name(std::string_view direction);
 std::string_view memory_name(format::Memory memory);
 
 /// format::Untimed, and the one reason that only a reader can know.
-enum class Untimed : uint8_t { No, TimingOff, NoEvents, DriverError, ContextClosing, Unfinished, Damaged };
+enum class Untimed : uint8_t { No, TimingOff, NoEvents, DriverError, ContextClosing, Unfinished, NotSampled, Damaged };
+
+enum class Accuracy : uint8_t {
+  Measured,
+  TooShort,      // an upper bound: events cannot resolve it
+  BlockingCopy,  // an upper bound: it holds staging and the host's wake-up
+  Borrowed,      // the host stalled between the events, so the time is that of earlier such launches
+};
 
 struct Operation {
   uint64_t id = 0;
@@ -173,8 +183,15 @@ struct Operation {
   Untimed untimed = Untimed::No;
   uint32_t error = 0;          // the driver's, for Unfinished and DriverError
   bool shares_stream = false;  // another thread's work fell between its events
+  Accuracy accuracy = Accuracy::Measured;
+
+  // Under a budget, a sum of `estimate()` is an unbiased estimate of the true sum, with the sum of `variance`.
+  double adjustment = 0;
+  double variance = 0;
 
   bool timed() const { return untimed == Untimed::No; }
+  bool estimated() const { return untimed == Untimed::NotSampled; }
+  double estimate() const { return adjustment + (timed() ? static_cast<double>(time.duration()) : 0); }
 };
 
 /// Calls arrive when they return, ranges when they end, and operations when their fate is known.
@@ -199,6 +216,7 @@ class Run {
   std::deque<Process> processes;
   std::deque<Device> devices;
   std::deque<Graph> graphs;
+  bool raw = false;                     // times are as the events gave them
   std::vector<std::string> unreadable;  // a message for each file of the run that was left out
 
  private:

@@ -9,6 +9,7 @@
 #include <memory>
 #include <tuple>
 
+#include "base/calibration_file.h"
 #include "read/database.h"
 #include "read/file_kind.h"
 #include "read/importers.h"
@@ -30,6 +31,10 @@ void allow_many_files() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+format::Calibration saved_calibration(const events::Device& device) {
+  return load_calibration(calibration_path(calibration_folder(), device.uuid, device.driver_version));
+}
+
 void import_database(const std::string& path, Recording& recording, const Progress& progress) {
   Database database(path, progress);
   if (database.has_table("StringTable")) return import_nvprof(database, recording);
@@ -45,6 +50,8 @@ void import_database(const std::string& path, Recording& recording, const Progre
 Input::Input(const std::vector<std::string>& paths, InputOptions options) : options_(std::move(options)) {
   allow_many_files();
   if (!options_.progress) options_.progress = [](double /*done*/) {};
+  if (!options_.find_calibration) options_.find_calibration = saved_calibration;
+  run.raw = options_.raw;
   std::vector<Process> logged;
   for (const std::string& path : paths) {
     const FileKind kind = kind_of(path);
@@ -117,7 +124,7 @@ void Input::read_logs(events::Sink& sink, Time wanted_from) {
     sink.on_watermark(next.key());
     auto& [process, reader] = next.mapped();
     if (reader == nullptr) {
-      reader = std::make_unique<LogReader>(run, *process, sink);
+      reader = std::make_unique<LogReader>(run, *process, sink, options_.find_calibration);
       if (wanted_from > process->start) reader->skip_before(wanted_from);
     }
     if (!reader->step()) continue;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "read/events.h"
+#include "read/gpu_times.h"
 #include "read/progress.h"
 #include "read/recording.h"
 
@@ -14,6 +15,8 @@ namespace gshim::read {
 struct InputOptions {
   std::vector<uint32_t> pids;  // only these processes
   bool whole_runs = true;      // a log brings in the other logs of its run
+  bool raw = false;
+  FindCalibration find_calibration;  // without it, the files that `gshim doctor` saved here
   Progress progress;
 };
 

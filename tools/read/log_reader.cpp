@@ -9,9 +9,7 @@ using events::Time;
 
 constexpr uint64_t kMaxNanoseconds = uint64_t{1} << 58;  // nine years
 constexpr uint64_t kMaxUnixNanoseconds = uint64_t{1} << 62;
-constexpr uint64_t kTightAnchorNs = 100'000;
 constexpr Time kWatermarkMargin = 250'000'000;  // for calls under way, and for error in placing
-constexpr size_t kMaxRememberedStreams = 65536;
 
 uint64_t checked(uint64_t nanoseconds) {
   if (nanoseconds > kMaxNanoseconds) throw Malformed();
@@ -55,13 +53,15 @@ events::Process describe_process(const std::string& path, const BlockReader& blo
   return process;
 }
 
-LogReader::LogReader(events::Run& run, events::Process& process, events::Sink& sink)
+LogReader::LogReader(events::Run& run, events::Process& process, events::Sink& sink,
+                     const FindCalibration& find_calibration)
     : process_(process),
       sink_(sink),
       blocks_(process.path),
       definitions_(run, process),
       ranges_(sink),
       pending_(sink),
+      gpu_times_(run, process, definitions_, find_calibration),
       last_tick_(process.start),
       watermark_(process.start) {}
 
@@ -133,9 +133,9 @@ void LogReader::read_record(RecordCursor& cursor) {
     GSHIM_EVENT(UnknownVariant);
     GSHIM_EVENT(Count);
     GSHIM_EVENT(End);
+    GSHIM_EVENT(Context);
     GSHIM_DEFINITION(String);
     GSHIM_DEFINITION(Site);
-    GSHIM_DEFINITION(Context);
     GSHIM_DEFINITION(Graph);
     GSHIM_DEFINITION(GraphKernel);
     default:
@@ -167,18 +167,35 @@ void LogReader::deliver(events::Call& call) {
 
 void LogReader::on(const format::Work& record) {
   const Definitions::Site& site = definitions_.site(record.site);
-  events::Operation operation;
-  operation.call = {&process_, bases_.thread, site.api, advance(record.delta, record.duration), 0};
-  operation.id = next_operation_++;
-  operation.work = site.work;
-  operation.scope = ranges_.scope(bases_.thread, operation.call.time.start);
-  operation.untimed = site.untimed;
-  bases_.driver_call = operation.call;
+  events::Call call{&process_, bases_.thread, site.api, advance(record.delta, record.duration), 0};
+  const uint64_t id = next_operation_++;
+  bases_.driver_call = call;
   if (site.lost) pending_.note_damage(next_operation_);
   const bool own_call = (site.work->flags & format::kOwnCall) != 0;
-  if (own_call) deliver(operation.call);
-  const bool scope_in_doubt = operation.scope != nullptr && ranges_.any_started();
-  pending_.add(std::move(operation), !own_call && !site.lost, site.untimed == events::Untimed::No, scope_in_doubt);
+  if (own_call) deliver(call);
+
+  PendingOperations::Pending& pending = pending_.place_for(id);
+  // Field by field: assigning a whole Operation took a fifth of a summary's time.
+  events::Operation& operation = pending.operation;
+  operation.id = id;
+  if (operation.work != site.work) operation.work = site.work;
+  operation.call = call;
+  operation.first_of_call = true;
+  operation.scope = ranges_.scope(bases_.thread, call.time.start);
+  operation.time = {};
+  operation.untimed = site.untimed;
+  operation.error = 0;
+  operation.shares_stream = false;
+  operation.accuracy = events::Accuracy::Measured;
+  operation.variance = 0;
+  pending.driver_call = call.time;
+  pending.tail_ns = record.tail;
+  pending.expected_ns = site.work->expected().value_or(0);
+  operation.adjustment = operation.estimated() ? pending.expected_ns : 0;
+  pending.awaits_call = !own_call && !site.lost;
+  pending.awaits_time = site.untimed == events::Untimed::No;
+  pending.awaits_ticks = operation.scope != nullptr && ranges_.any_started();
+  pending_.add(pending);
 }
 
 void LogReader::on(const format::EnclosingCall& record) {
@@ -203,50 +220,26 @@ void LogReader::on(const format::OpenCall& record) {
 void LogReader::on(const format::Timing& record) {
   const uint64_t id = bases_.timed_operation += static_cast<uint64_t>(record.operation_delta);
   const uint64_t device_start = bases_.device_time + static_cast<uint64_t>(record.start_delta);
-  const auto duration = static_cast<Time>(checked(record.duration));
-  bases_.device_time = device_start + record.duration;
-  events::Operation* operation = pending_.awaiting_time(id);
-  if (operation == nullptr) return;
-
-  const auto offset = clock_offsets_.find(operation->work->context);
-  const bool placed = offset != clock_offsets_.end() && device_start + offset->second <= kMaxNanoseconds;
-  const Time start =
-      placed ? process_.start + static_cast<Time>(device_start + offset->second) : operation->call.time.start;
-  operation->time = {start, start + duration};
-
-  // On the device's own clock, which a new anchor does not move.
-  if (last_in_stream_.size() > kMaxRememberedStreams) last_in_stream_.clear();
-  const events::Interval on_device{static_cast<Time>(device_start), static_cast<Time>(bases_.device_time)};
-  const auto [last, is_first] = last_in_stream_.try_emplace(operation->work->stream, on_device);
-  const auto overlap = std::min(static_cast<uint64_t>(last->second.end) - device_start,
-                                bases_.device_time - static_cast<uint64_t>(last->second.start));
-  // A little overlap is only the rounding of the driver's floats.
-  operation->shares_stream = !is_first && last->second.end > on_device.start && on_device.end > last->second.start &&
-                             overlap > 500 + last->second.duration() / 1'000'000;
-  last->second = on_device;
-  pending_.settle(id);
+  bases_.device_time = device_start + checked(record.duration);
+  PendingOperations::Pending* pending = pending_.awaiting_time(id);
+  if (pending == nullptr) return;
+  gpu_times_.set_time(*pending, static_cast<int64_t>(device_start), record.duration);
+  pending_.settle(*pending);
 }
 
 void LogReader::on(const format::Outcome& record) {
-  const auto duration = static_cast<Time>(checked(record.duration));
-  events::Operation* operation = pending_.awaiting_time(record.operation);
-  if (operation == nullptr) return;
-  operation->untimed = untimed_from(record.untimed);
-  operation->error = record.error;
-  operation->time = {operation->call.time.start, operation->call.time.start + duration};
-  pending_.settle(record.operation);
+  checked(record.duration);
+  PendingOperations::Pending* pending = pending_.awaiting_time(record.operation);
+  if (pending == nullptr) return;
+  pending->operation.untimed = untimed_from(record.untimed);
+  pending->operation.error = record.error;
+  if (pending->operation.timed()) gpu_times_.set_time(*pending, std::nullopt, record.duration);
+  pending_.settle(*pending);
 }
 
-void LogReader::on(const format::Anchor& record) {
-  const uint64_t width = checked(checked(record.host_after) - record.host_before);
-  const auto device_ns = static_cast<uint64_t>(record.device_ns);
-  uint64_t& offset = clock_offsets_.try_emplace(record.context, record.host_before - device_ns).first->second;
-  // A late anchor only bounds the clock, so it moves the estimate no more than it must.
-  const uint64_t host = width <= kTightAnchorNs
-                            ? record.host_before + width / 2
-                            : std::clamp(device_ns + offset, record.host_before, record.host_before + width);
-  offset = host - device_ns;
-  definitions_.set_floor(record.context, record.empty_pair_ns);
+void LogReader::on(const format::Context& record) {
+  definitions_.define(record);
+  gpu_times_.note_context(record.id);
 }
 
 void LogReader::on(const format::Range& record) {

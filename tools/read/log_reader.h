@@ -2,13 +2,13 @@
 
 #include <map>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "read/block_reader.h"
 #include "read/definitions.h"
 #include "read/events.h"
+#include "read/gpu_times.h"
 #include "read/open_ranges.h"
 #include "read/pending_operations.h"
 #include "read/record_cursor.h"
@@ -21,7 +21,7 @@ events::Process describe_process(const std::string& path, const BlockReader& blo
 /// Turns one process's log into events, a block at a time.
 class LogReader {
  public:
-  LogReader(events::Run& run, events::Process& process, events::Sink& sink);
+  LogReader(events::Run& run, events::Process& process, events::Sink& sink, const FindCalibration& find_calibration);
 
   /// Before the first step: passes over most of what was logged before `time`.
   void skip_before(events::Time time);
@@ -59,7 +59,8 @@ class LogReader {
   void on(const format::OpenCall& record);
   void on(const format::Range& record);
   void on(const format::Restate& record);
-  void on(const format::Anchor& record);
+  void on(const format::Anchor& record) { gpu_times_.add(record); }
+  void on(const format::Context& record);
   void on(const format::Tick& record);
   void on(const format::Thread& record) { bases_.thread = record.id; }
   void on(const format::ThreadName& record) { process_.thread_names[record.thread] = record.name; }
@@ -75,6 +76,7 @@ class LogReader {
   Definitions definitions_;
   OpenRanges ranges_;
   PendingOperations pending_;
+  GpuTimes gpu_times_;
   DeltaBases bases_;
   std::optional<uint32_t> epoch_;
   bool skipped_head_ = false;
@@ -82,8 +84,6 @@ class LogReader {
   uint64_t next_operation_ = 0;
   uint64_t known_damage_ = 0;
   uint64_t malformed_blocks_ = 0;
-  std::unordered_map<uint32_t, uint64_t> clock_offsets_;  // by context: host time minus device time
-  std::unordered_map<uint32_t, events::Interval> last_in_stream_;
   std::map<events::Time, bool> switches_;
   std::optional<events::Time> first_tick_;
   events::Time last_tick_;

@@ -56,6 +56,7 @@ OpenRanges::Stack& OpenRanges::settled_stack(uint32_t thread, Time time) {
 }
 
 void OpenRanges::add(Stack& stack, Entry entry) {
+  quiet_thread_.reset();
   if (stack.entries.size() >= kMaxOpen) {
     for (size_t index = kMaxOpen / 2; index-- > 0;) remove(stack, index);
   }
@@ -135,6 +136,7 @@ void OpenRanges::finish() {
 }
 
 std::shared_ptr<const events::Scope> OpenRanges::scope(uint32_t thread, Time time) {
+  if (quiet_thread_ == thread) return nullptr;
   std::vector<Entry>& entries = settled_stack(thread, time).entries;
   size_t made = entries.size();
   while (made > 0 && entries[made - 1].scope == nullptr) --made;
@@ -142,7 +144,9 @@ std::shared_ptr<const events::Scope> OpenRanges::scope(uint32_t thread, Time tim
     entries[made].scope = std::make_shared<events::Scope>(
         events::Scope{entries[made].range, made > 0 ? entries[made - 1].scope : nullptr});
   }
-  return entries.empty() ? nullptr : entries.back().scope;
+  if (!entries.empty()) return entries.back().scope;
+  quiet_thread_ = thread;
+  return nullptr;
 }
 
 }  // namespace gshim::read

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -61,6 +62,7 @@ class OpenRanges {
   void break_from_depth(Stack& stack, events::Name domain, uint64_t depth);
 
   events::Sink& sink_;
+  std::optional<uint32_t> quiet_thread_;  // one that has no range open, which spares a lookup
   std::unordered_map<uint32_t, Stack> stacks_;
   std::unordered_map<uint64_t, uint32_t> started_on_;  // the thread of each open start/end range
   std::unordered_map<uint64_t, events::Time> early_ends_;

@@ -14,80 +14,116 @@ void drop_ranges_that_ended_before_launch(events::Operation& operation) {
 
 }  // namespace
 
-void PendingOperations::add(events::Operation operation, bool awaits_call, bool awaits_time, bool scope_in_doubt) {
-  if (!awaits_call && !awaits_time && !scope_in_doubt) return sink_.on_operation(operation);
-  if (pending_.size() >= kMaxPending) give_up_oldest();
-  const uint64_t id = operation.id;
-  if (awaits_call) awaiting_call_[operation.call.thread].push_back(id);
-  if (scope_in_doubt) awaiting_ticks_[1].push_back(id);
-  pending_.emplace_hint(pending_.end(), id, Pending{std::move(operation), awaits_call, awaits_time, scope_in_doubt});
+PendingOperations::Pending& PendingOperations::place_for(uint64_t id) {
+  constexpr size_t kMaxSlots = 32768;
+  if (count_ > slots_.size() / 2 && slots_.size() < kMaxSlots) {
+    std::vector<Pending> fewer = std::exchange(slots_, std::vector<Pending>(slots_.size() * 2));
+    for (Pending& pending : fewer) {
+      if (pending.waits()) slots_[pending.operation.id & (slots_.size() - 1)] = std::move(pending);
+    }
+  }
+  Pending& slot = slots_[id & (slots_.size() - 1)];
+  if (slot.waits()) {
+    if (stragglers_.size() >= kMaxPending) give_up(stragglers_.begin()->second);
+    stragglers_.emplace(slot.operation.id, slot);
+  }
+  return slot;
+}
+
+void PendingOperations::add(Pending& pending) {
+  const uint64_t id = pending.operation.id;
+  if (pending.awaits_call) {
+    awaiting_call_[pending.operation.call.thread].push_back(id);
+    ++calls_awaited_;
+  }
+  if (pending.awaits_ticks) awaiting_ticks_[1].push_back(id);
+  ++count_;
+  release_if_whole(pending);
+}
+
+PendingOperations::Pending* PendingOperations::find(uint64_t id) {
+  Pending& slot = slots_[id & (slots_.size() - 1)];
+  if (slot.operation.id == id && slot.waits()) return &slot;
+  const auto straggler = stragglers_.find(id);
+  return straggler != stragglers_.end() ? &straggler->second : nullptr;
 }
 
 void PendingOperations::tick() {
   for (const uint64_t id : awaiting_ticks_[0]) {
-    const auto entry = pending_.find(id);
-    if (entry == pending_.end()) continue;
-    drop_ranges_that_ended_before_launch(entry->second.operation);
-    entry->second.awaits_ticks = false;
-    release_if_whole(entry);
+    Pending* pending = find(id);
+    if (pending == nullptr) continue;
+    drop_ranges_that_ended_before_launch(pending->operation);
+    pending->awaits_ticks = false;
+    release_if_whole(*pending);
   }
   awaiting_ticks_[0] = std::exchange(awaiting_ticks_[1], {});
 }
 
 void PendingOperations::join(const events::Call& call) {
+  if (calls_awaited_ == 0) return;
   const auto waiting = awaiting_call_.find(call.thread);
   if (waiting == awaiting_call_.end()) return;
   bool first = true;
   for (const uint64_t id : waiting->second) {
-    const auto entry = pending_.find(id);
-    if (entry == pending_.end()) continue;
-    events::Operation& operation = entry->second.operation;
+    Pending* pending = find(id);
+    if (pending == nullptr) continue;
+    events::Operation& operation = pending->operation;
     // Otherwise its own call was lost, and it keeps the driver's times.
     if (call.time.start <= operation.call.time.start) {
       operation.call = call;
       operation.first_of_call = std::exchange(first, false);
     }
-    entry->second.awaits_call = false;
-    release_if_whole(entry);
+    pending->awaits_call = false;
+    release_if_whole(*pending);
   }
-  awaiting_call_.erase(waiting);
+  calls_awaited_ -= waiting->second.size();
+  waiting->second.clear();
+  if (awaiting_call_.size() > 64) awaiting_call_.erase(waiting);
 }
 
-events::Operation* PendingOperations::awaiting_time(uint64_t id) {
-  const auto entry = pending_.find(id);
-  return entry != pending_.end() && entry->second.awaits_time ? &entry->second.operation : nullptr;
+PendingOperations::Pending* PendingOperations::awaiting_time(uint64_t id) {
+  Pending* pending = find(id);
+  return pending != nullptr && pending->awaits_time ? pending : nullptr;
 }
 
-void PendingOperations::settle(uint64_t id) {
-  const auto entry = pending_.find(id);
-  entry->second.awaits_time = false;
-  release_if_whole(entry);
+void PendingOperations::settle(Pending& pending) {
+  pending.awaits_time = false;
+  release_if_whole(pending);
 }
 
-void PendingOperations::release_if_whole(Map::iterator entry) {
-  if (entry->second.awaits_call || entry->second.awaits_time || entry->second.awaits_ticks) return;
-  sink_.on_operation(entry->second.operation);
-  pending_.erase(entry);
+void PendingOperations::release_if_whole(Pending& pending) {
+  if (pending.waits()) return;
+  sink_.on_operation(pending.operation);
+  pending.operation.scope = nullptr;
+  --count_;
+  const uint64_t id = pending.operation.id;
+  if (&pending != &slots_[id & (slots_.size() - 1)]) stragglers_.erase(id);
 }
 
 events::Time PendingOperations::earliest_launch(events::Time otherwise) const {
-  for (const auto& entry : pending_) otherwise = std::min(otherwise, entry.second.operation.call.time.start);
+  for (const auto& entry : stragglers_) otherwise = std::min(otherwise, entry.second.operation.call.time.start);
+  if (count_ == stragglers_.size()) return otherwise;
+  for (const Pending& slot : slots_) {
+    if (slot.waits()) otherwise = std::min(otherwise, slot.operation.call.time.start);
+  }
   return otherwise;
 }
 
-void PendingOperations::give_up_oldest() {
-  Pending& oldest = pending_.begin()->second;
-  if (oldest.awaits_time) {
-    const bool damaged = oldest.operation.id < first_undamaged_;
-    oldest.operation.untimed = damaged ? events::Untimed::Damaged : events::Untimed::Unfinished;
+void PendingOperations::give_up(Pending& pending) {
+  if (pending.awaits_time) {
+    pending.operation.untimed =
+        pending.operation.id < first_undamaged_ ? events::Untimed::Damaged : events::Untimed::Unfinished;
   }
-  if (oldest.awaits_ticks) drop_ranges_that_ended_before_launch(oldest.operation);
-  sink_.on_operation(oldest.operation);
-  pending_.erase(pending_.begin());
+  if (pending.awaits_ticks) drop_ranges_that_ended_before_launch(pending.operation);
+  pending.awaits_call = pending.awaits_time = pending.awaits_ticks = false;
+  release_if_whole(pending);
 }
 
 void PendingOperations::finish() {
-  while (!pending_.empty()) give_up_oldest();
+  while (!stragglers_.empty()) give_up(stragglers_.begin()->second);
+  for (Pending& slot : slots_) {
+    if (slot.waits()) give_up(slot);
+  }
 }
 
 }  // namespace gshim::read

@@ -21,6 +21,16 @@ class RecordCursor {
   uint8_t tag() { return static_cast<uint8_t>(take(1).front()); }
 
   uint64_t varint() {
+    const auto* next = reinterpret_cast<const uint8_t*>(bytes_.data());
+    if (bytes_.size() >= 2 && (next[0] & next[1]) < 0x80) {  // nearly all have one byte or two
+      const uint64_t is_long = next[0] >> 7;
+      bytes_.remove_prefix(1 + is_long);
+      return (next[0] & 0x7FU) | uint64_t{next[1]} * is_long << 7;
+    }
+    return long_varint();
+  }
+
+  __attribute__((noinline)) uint64_t long_varint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
       const uint8_t byte = tag();

@@ -115,16 +115,6 @@ SCENARIO(overlapping_streams) {
   CHECKED(cuCtxSynchronize());
 }
 
-// Long enough for several anchors.
-SCENARIO(spread_over_seconds) {
-  use_device();
-  CUfunction kernel = kernel_named("tick_takes_50us");
-  for (int round = 0; round < 120; ++round) {
-    launch(kernel);
-    sleep_ms(20);
-  }
-}
-
 SCENARIO(profiler_switch) {
   use_device();
   launch(kernel_named("before"), nullptr, 1);

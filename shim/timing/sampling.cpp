@@ -1,0 +1,111 @@
+#include "timing/sampling.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "base/clock.h"
+
+namespace gshim::sampling {
+namespace {
+
+constexpr auto kRelaxed = std::memory_order_relaxed;
+constexpr uint64_t kOwnCost = 300;                    // the shim's part, on the poller and writer
+constexpr double kAim = 0.9;                          // of the budget
+constexpr int64_t kDoublingTime = 12 * kMillisecond;  // this much debt halves the chances
+constexpr int64_t kMostCredit = 10 * kDoublingTime;
+constexpr int kMaxRarity = 12;
+constexpr uint32_t kFirstSamples = 3;      // of a name, always timed
+constexpr uint64_t kRareInPayments = 300;  // a name that comes less often is always timed
+
+// Threads race on these without harm: any chance is fair, as long as it is the one that is logged.
+struct Expectation {
+  std::atomic<uint64_t> hash{0};
+  std::atomic<uint32_t> mean{0};
+  std::atomic<uint32_t> samples{0};
+  std::atomic<uint64_t> launched_at{0};
+
+  void add(uint64_t duration) {
+    const uint32_t count = std::min(samples.load(kRelaxed) + 1, 8U);
+    mean.store(static_cast<uint32_t>(
+                   (uint64_t{mean.load(kRelaxed)} * (count - 1) + std::min<uint64_t>(duration, UINT32_MAX)) / count),
+               kRelaxed);
+    samples.store(count, kRelaxed);
+  }
+};
+
+constexpr int kIndexBits = 14;
+std::array<Expectation, 1 << kIndexBits> g_by_name;
+std::array<Expectation, 1 << kIndexBits> g_by_shape;
+std::atomic<uint64_t> g_payment{0};  // the wall time whose budget pays for timing one operation
+std::atomic<uint64_t> g_paid_until{0};
+
+uint64_t mixed(uint64_t value) {
+  value = (value ^ value >> 32) * 0xD6E8FEB86659FD93;
+  value = (value ^ value >> 32) * 0xD6E8FEB86659FD93;
+  return value ^ value >> 32;
+}
+
+// Two places for each hash, so that a pair that collides does not evict each other for ever.
+uint32_t claim(std::array<Expectation, 1 << kIndexBits>& table, uint64_t hash) {
+  const auto first = static_cast<uint32_t>(hash % table.size());
+  const auto second = static_cast<uint32_t>((hash >> 32) % table.size());
+  if (table[first].hash.load(kRelaxed) == hash) return first;
+  if (table[second].hash.load(kRelaxed) == hash) return second;
+  const uint32_t index =
+      table[first].launched_at.load(kRelaxed) <= table[second].launched_at.load(kRelaxed) ? first : second;
+  table[index].hash.store(hash, kRelaxed);
+  table[index].samples.store(0, kRelaxed);
+  return index;
+}
+
+int bits_in(uint64_t value) { return 64 - __builtin_clzll(value | 1); }
+
+int rarity_of(const Expectation& name, const Expectation& shape, uint64_t time, uint64_t payment) {
+  if (name.samples.load(kRelaxed) < kFirstSamples || time > name.launched_at.load(kRelaxed) + kRareInPayments * payment)
+    return 0;
+  const bool is_known = shape.samples.load(kRelaxed) > 0;
+  const uint64_t expected = std::max(1U, (is_known ? shape : name).mean.load(kRelaxed));
+  if (expected >= payment) return 0;  // it runs for long enough to pay for itself
+  const int64_t debt = std::max(static_cast<int64_t>(g_paid_until.load(kRelaxed) - time), -kMostCredit);
+  const int64_t rarity = bits_in(payment / expected) - 1 + debt / kDoublingTime - (is_known ? 0 : 4);
+  return static_cast<int>(std::clamp<int64_t>(rarity, 0, kMaxRarity));
+}
+
+}  // namespace
+
+void set_cost(uint64_t nanoseconds) {
+  if (g_share > 0) g_payment = static_cast<uint64_t>(static_cast<double>(nanoseconds + kOwnCost) / (kAim * g_share));
+}
+
+Choice choose(const WorkShape& shape, uint64_t& random) {
+  const uint64_t name_hash = mixed(reinterpret_cast<uintptr_t>(shape.name) + reinterpret_cast<uintptr_t>(shape.graph) +
+                                   static_cast<uint64_t>(shape.kind) * 64 + static_cast<uint64_t>(shape.source) * 8 +
+                                   static_cast<uint64_t>(shape.destination) + 1);
+  const uint64_t size = (shape.grid[0] | uint64_t{shape.grid[1]} << 24 | uint64_t{shape.grid[2]} << 40) * 1031 +
+                        shape.block[0] + shape.bytes;
+  const uint32_t name = claim(g_by_name, name_hash);
+  const uint32_t like = claim(g_by_shape, mixed(name_hash + size));
+  const uint64_t time = now();
+  const uint64_t payment = g_payment.load(kRelaxed);
+  const int rarity = rarity_of(g_by_name[name], g_by_shape[like], time, payment);
+  g_by_name[name].launched_at.store(time, kRelaxed);
+  g_by_shape[like].launched_at.store(time, kRelaxed);
+
+  if (random == 0) random = time;
+  random += 0x9E3779B97F4A7C15;
+  const bool timed = mixed(random) % (uint64_t{1} << rarity) == 0;
+  if (timed) {
+    const uint64_t paid_until = g_paid_until.load(kRelaxed);
+    if (paid_until + kMostCredit < time) g_paid_until.store(paid_until == 0 ? time : time - kMostCredit, kRelaxed);
+    g_paid_until.fetch_add(payment, kRelaxed);
+  }
+  return {timed, static_cast<uint16_t>(rarity), name << kIndexBits | like};
+}
+
+void learn(uint32_t key, uint64_t duration) {
+  g_by_name[key >> kIndexBits].add(duration);
+  g_by_shape[key % g_by_shape.size()].add(duration);
+}
+
+}  // namespace gshim::sampling

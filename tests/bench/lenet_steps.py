@@ -1,0 +1,25 @@
+"""Prints the seconds that a warm LeNet step takes. Usage: lenet_steps.py [peer]"""
+
+import contextlib
+import os
+import sys
+import time
+
+# On one core, so that the time holds the work of every thread.
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+import torch  # noqa: E402
+
+from lenet import Training  # noqa: E402
+
+STEPS = 25
+training = Training()
+blocks = []
+for _ in range(20):
+    peer = torch.autograd.profiler_legacy.profile(use_cuda=True) if sys.argv[1:] else contextlib.nullcontext()
+    with peer:
+        began = time.perf_counter()
+        for _ in range(STEPS):
+            training.step()
+        blocks.append((time.perf_counter() - began) / STEPS)
+print(sorted(blocks)[len(blocks) // 4])

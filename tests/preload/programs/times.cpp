@@ -1,0 +1,44 @@
+#include <dlfcn.h>
+
+#include "scenario.h"
+
+// With the time_warp library. Each launch finds its stream idle.
+SCENARIO(an_hour) {
+  const auto skip_seconds = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "skip_seconds"));
+  use_device();
+  CUfunction kernel = kernel_named("tick_takes_50us");
+  for (int round = 0; round < 120; ++round) {
+    for (int repeat = 0; repeat < 5; ++repeat) {
+      launch(kernel);
+      CHECKED(cuCtxSynchronize());
+    }
+    sleep_ms(20);
+    skip_seconds(30);
+  }
+}
+
+// one_at_a_time COUNT KERNEL...
+SCENARIO(one_at_a_time) {
+  use_device();
+  for (size_t at = 1; at < arguments.size(); ++at) {
+    CUfunction kernel = kernel_named(arguments[at]);
+    for (int done = 0; done < std::stoi(arguments[0]); ++done) {
+      launch(kernel);
+      CHECKED(cuCtxSynchronize());
+    }
+  }
+}
+
+// Many short kernels, some long ones, and a rare one.
+SCENARIO(skewed_mix) {
+  use_device();
+  CUfunction brief = kernel_named("brief_takes_4us");
+  CUfunction lengthy = kernel_named("long_takes_2000us");
+  CUfunction rare = kernel_named("rare_takes_5us");
+  for (int round = 0; round < 150; ++round) {
+    launch(lengthy);
+    launch(brief, nullptr, 400);
+    if (round % 75 == 74) launch(rare);
+    CHECKED(cuCtxSynchronize());
+  }
+}

@@ -1,0 +1,139 @@
+"""How true the times are. The simulator runs in real time, so these look at medians, which a stall does not move."""
+
+import re
+import statistics
+
+import pytest
+
+from harness import SHIM, library
+
+PROFILES = [("x86", 1.4, 3), ("v100", 2, 3), ("jetson", 10, 15)]
+
+
+def median_us(lab, *flags):
+    operations = lab.events("operation", "log.bin", *flags)
+    return statistics.median((operation.end - operation.start) / 1000 for operation in operations)
+
+
+@pytest.mark.parametrize(("profile", "floor", "excess"), PROFILES)
+def test_the_floor_is_measured_and_subtracted_unless_raw(lab, profile, floor, excess):
+    lab.scenario("launches", 200, 1, "queued_takes_500us", SIM_PROFILE=profile)
+    assert median_us(lab, "--raw") == pytest.approx(500 + excess, abs=0.1 * excess + 1)
+    assert "(not subtracted)" in lab.summary("--raw").notes
+    measured = float(re.search(r"timing floor ([\d.]+)us \(subtracted", lab.summary().notes).group(1))
+    # On a busy machine the host can take longer between two records than the GPU does.
+    assert 0.8 * floor <= measured <= 4 * floor
+    assert median_us(lab) == pytest.approx(median_us(lab, "--raw") - measured, abs=0.1)
+
+
+@pytest.mark.parametrize("blocking", [0, 1])
+def test_the_launch_call_is_not_taken_for_kernel_time(lab, blocking):
+    lab.scenario("one_at_a_time", 200, "idle_takes_300us", SIM_PROFILE="jetson", CUDA_LAUNCH_BLOCKING=blocking)
+    assert median_us(lab, "--raw") > 335
+    assert median_us(lab) == pytest.approx(300, abs=15)
+
+
+@pytest.mark.parametrize("driver", [11080, 12020, 13020])
+def test_loading_a_kernel_at_its_first_launch_is_not_its_time(lab, driver):
+    lab.scenario("one_at_a_time", 1, *(f"first{index}_takes_100us" for index in range(21)), driver=driver)
+    assert median_us(lab) < 110
+
+
+def test_upper_bounds_are_marked(lab):
+    lab.scenario("one_at_a_time", 100, "tiny_takes_1us", "long_takes_400us", SIM_PROFILE="jetson")
+    bounds = {row["name"]: row["upper_bound"] for row in lab.json("--print-gpu-summary")["activity"]}
+    assert bounds == {"tiny_takes_1us": "short", "long_takes_400us": None}
+    assert "Upper bounds, too short for events to resolve: tiny_takes_1us\n" in lab.text()
+    assert re.findall(r"<= (\w+)", lab.on_terminal(120)) == ["tiny_takes_1us", "marks"]
+    assert "Upper bounds" not in lab.text("--raw")
+
+    lab.scenario("basics")
+    rows = lab.json("--print-gpu-summary")["activity"]
+    assert [row["name"] for row in rows if row["upper_bound"] == "blocking"] == ["[CUDA memcpy HtoD]"]
+
+
+def test_after_an_hour_of_drift_work_is_placed_just_after_its_launch(lab):
+    lab.scenario("an_hour", SIM_PROFILE="v100", preload=[SHIM, library("time_warp")])
+    operations = lab.events("operation")
+    assert operations[-1].launched - operations[0].launched > 3500e9
+    assert all(operation.start >= operation.launched for operation in operations)
+    # The simulated GPU begins 2 us after the call. Its clock has gained 360 ms by now.
+    returned = [call.end for call in lab.events("call") if call.api == "cuLaunchKernel"]
+    errors = sorted(abs(operation.start - end - 2000) for operation, end in zip(operations[-100:], returned[-100:]))
+    assert errors[80] < 20_000
+
+
+def test_a_budget_counts_everything_and_estimates_the_short_kernels(lab):
+    lab.scenario("skewed_mix", GSHIM_BUDGET="1%")
+    summary = lab.assert_matches_ledger(all_timed=False)
+    assert "estimated" in summary.notes
+    timed = [operation.name for operation in lab.events("operation") if operation.timed]
+    assert (timed.count("long_takes_2000us"), timed.count("rare_takes_5us")) == (150, 2)
+    result = lab.json("--print-gpu-summary")
+    # Two records and two reads take the simulated driver 2.8 us.
+    assert 100 < len(timed) < 0.015 * result["wall_ns"] / 2800
+    rows = {row["name"]: row for row in result["activity"]}
+    assert rows["long_takes_2000us"]["error_ns"] is None
+    brief = rows["brief_takes_4us"]
+    assert brief["total_ns"] == pytest.approx(60_000 * 4000, abs=60_000 * 2500 + 2 * brief["error_ns"])
+    assert re.search(r"Max +Error +Name", lab.text())
+
+
+def doctor(lab, *arguments, **settings):
+    """A stall of this machine looks to the doctor like another program on the GPU."""
+    for _ in range(3):
+        ran = lab.gshim("doctor", *arguments, **{"status": None, **settings})
+        if "corrected times are far" not in ran.stdout:
+            break
+    return ran
+
+
+@pytest.mark.parametrize(("profile", "floor", "excess"), PROFILES)
+def test_the_doctor_finds_the_whole_floor_and_later_runs_use_it(lab, profile, floor, excess):
+    ran = doctor(lab, SIM_PROFILE=profile)
+    assert (ran.returncode, ran.stdout.splitlines()[-1].split(None, 1)) == (0, ["Verdict:", "gshim works here"])
+    assert re.search(r"Count: +(\d+) kernels launched, \1 recorded, \1 timed", ran.stdout)
+    assert lab.files() == []
+    lab.scenario("launches", 200, 1, "queued_takes_500us", SIM_PROFILE=profile)
+    assert median_us(lab) == pytest.approx(500, abs=0.6 + 0.05 * excess)
+    for saved in lab.cache.glob("gshim/calibration/*"):
+        saved.unlink()
+    assert "(calibrated, subtracted)" in lab.text()  # the log carries it to other machines
+
+
+def test_a_calibration_serves_earlier_logs_of_that_gpu_and_driver_only(lab):
+    lab.scenario("launches", 10)
+    assert doctor(lab, "--no-save").returncode == 0
+    assert "calibrated" not in lab.text()
+    assert doctor(lab).returncode == 0
+    assert "calibrated" in lab.text()
+    for other in ({"driver": 12020}, {"CUDA_VISIBLE_DEVICES": 1}):
+        lab.scenario("launches", 10, **other)
+        assert "calibrated" not in lab.text()
+    for saved in lab.cache.glob("gshim/calibration/*"):
+        saved.write_bytes(b"\xff damaged")
+    lab.scenario("launches", 10)
+    assert "calibrated" not in lab.text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"SIM_DEVICES": 0}, "cuInit failed with error 100"),
+        ({"SIM_FAIL": "cuModuleLoadData:1:218"}, "cuModuleLoadData failed with error 218"),
+        ({"SIM_FAIL": "cuEventRecord:500:999"}, "not every kernel was recorded and timed"),
+    ],
+)
+def test_the_doctor_fails_and_names_the_cause(lab, settings, cause):
+    report = lab.gshim("doctor", status=1, **settings).stdout
+    assert cause in report
+    assert "gshim does not work" in report
+    assert not lab.cache.exists()
+
+
+def test_the_doctor_names_rivals(lab):
+    rival = library("other_nvtx_tool")
+    report = doctor(lab, "--no-save", preload=[rival], NVTX_INJECTION64_PATH=rival, GSHIM_TIMNG="off").stdout
+    assert f"Other preloads: {rival}" in report
+    assert f"{rival}, so gshim records no ranges" in report
+    assert "GSHIM_TIMNG is not a setting" in report
