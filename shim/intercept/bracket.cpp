@@ -58,7 +58,7 @@ void Bracket::open(Call& call) {
   shape().untimed = reason_not_to_time(context_);
   if (shape().untimed != Untimed::No) return;
   sampling::Choice choice{true, 0, 0};
-  if (sampling::g_share > 0) choice = sampling::choose(shape(), call.thread.random);
+  if (sampling::g_share > 0) choice = sampling::choose(shape(), call.thread.clock.read(), call.thread.random);
   if (!choice.timed) {
     shape().untimed = Untimed::NotSampled;
     return;

@@ -10,12 +10,14 @@ namespace gshim::sampling {
 namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
-constexpr uint64_t kOwnCost = 300;                    // the shim's part, on the poller and writer
-constexpr double kAim = 0.9;                          // of the budget
-constexpr int64_t kDoublingTime = 12 * kMillisecond;  // this much debt halves the chances
-constexpr int64_t kMostCredit = 10 * kDoublingTime;
+constexpr uint64_t kOwnCost = 300;  // the shim's part, on the poller and writer
+constexpr double kAim = 0.9;        // of the budget
+// This much debt halves the chances. A quicker answer swings them, and the rare samples then weigh too much.
+constexpr int64_t kDoublingTime = 200 * kMillisecond;
+constexpr int64_t kMostCredit = 2 * kDoublingTime;
 constexpr int kMaxRarity = 12;
-constexpr uint32_t kFirstSamples = 3;      // of a name, always timed
+constexpr uint64_t kWeightOfSurprise = 6;  // an estimate errs by its surprises, so such names are timed more often
+constexpr uint32_t kFirstLaunches = 64;    // of a name, always timed: a deep queue is slow to tell their lengths
 constexpr uint64_t kRareInPayments = 300;  // a name that comes less often is always timed
 
 // Threads race on these without harm: any chance is fair, as long as it is the one that is logged.
@@ -23,10 +25,11 @@ struct Expectation {
   std::atomic<uint64_t> hash{0};
   std::atomic<uint32_t> mean{0};
   std::atomic<uint32_t> samples{0};
+  std::atomic<uint32_t> launches{0};
   std::atomic<uint64_t> launched_at{0};
 
-  void add(uint64_t duration) {
-    const uint32_t count = std::min(samples.load(kRelaxed) + 1, 8U);
+  void add(uint64_t duration, uint32_t memory) {
+    const uint32_t count = std::min(samples.load(kRelaxed) + 1, memory);
     mean.store(static_cast<uint32_t>(
                    (uint64_t{mean.load(kRelaxed)} * (count - 1) + std::min<uint64_t>(duration, UINT32_MAX)) / count),
                kRelaxed);
@@ -56,19 +59,24 @@ uint32_t claim(std::array<Expectation, 1 << kIndexBits>& table, uint64_t hash) {
       table[first].launched_at.load(kRelaxed) <= table[second].launched_at.load(kRelaxed) ? first : second;
   table[index].hash.store(hash, kRelaxed);
   table[index].samples.store(0, kRelaxed);
+  table[index].launches.store(0, kRelaxed);
   return index;
 }
 
 int bits_in(uint64_t value) { return 64 - __builtin_clzll(value | 1); }
 
 int rarity_of(const Expectation& name, const Expectation& shape, uint64_t time, uint64_t payment) {
-  if (name.samples.load(kRelaxed) < kFirstSamples || time > name.launched_at.load(kRelaxed) + kRareInPayments * payment)
+  if (name.launches.load(kRelaxed) < kFirstLaunches ||
+      time > name.launched_at.load(kRelaxed) + kRareInPayments * payment)
     return 0;
+  // One shape can take very different times, so its name's mean is a floor.
   const bool is_known = shape.samples.load(kRelaxed) > 0;
-  const uint64_t expected = std::max(1U, (is_known ? shape : name).mean.load(kRelaxed));
+  const uint64_t expected = name.samples.load(kRelaxed) == 0
+                                ? payment / 2
+                                : std::max({1U, name.mean.load(kRelaxed), is_known ? shape.mean.load(kRelaxed) : 0});
   if (expected >= payment) return 0;  // it runs for long enough to pay for itself
   const int64_t debt = std::max(static_cast<int64_t>(g_paid_until.load(kRelaxed) - time), -kMostCredit);
-  const int64_t rarity = bits_in(payment / expected) - 1 + debt / kDoublingTime - (is_known ? 0 : 4);
+  const int64_t rarity = bits_in(payment / expected) - 1 + debt / kDoublingTime - (is_known ? 0 : 2);
   return static_cast<int>(std::clamp<int64_t>(rarity, 0, kMaxRarity));
 }
 
@@ -78,7 +86,7 @@ void set_cost(uint64_t nanoseconds) {
   if (g_share > 0) g_payment = static_cast<uint64_t>(static_cast<double>(nanoseconds + kOwnCost) / (kAim * g_share));
 }
 
-Choice choose(const WorkShape& shape, uint64_t& random) {
+Choice choose(const WorkShape& shape, uint64_t time, uint64_t& random) {
   const uint64_t name_hash = mixed(reinterpret_cast<uintptr_t>(shape.name) + reinterpret_cast<uintptr_t>(shape.graph) +
                                    static_cast<uint64_t>(shape.kind) * 64 + static_cast<uint64_t>(shape.source) * 8 +
                                    static_cast<uint64_t>(shape.destination) + 1);
@@ -86,9 +94,9 @@ Choice choose(const WorkShape& shape, uint64_t& random) {
                         shape.block[0] + shape.bytes;
   const uint32_t name = claim(g_by_name, name_hash);
   const uint32_t like = claim(g_by_shape, mixed(name_hash + size));
-  const uint64_t time = now();
   const uint64_t payment = g_payment.load(kRelaxed);
   const int rarity = rarity_of(g_by_name[name], g_by_shape[like], time, payment);
+  g_by_name[name].launches.store(std::min(g_by_name[name].launches.load(kRelaxed) + 1, kFirstLaunches), kRelaxed);
   g_by_name[name].launched_at.store(time, kRelaxed);
   g_by_shape[like].launched_at.store(time, kRelaxed);
 
@@ -104,8 +112,11 @@ Choice choose(const WorkShape& shape, uint64_t& random) {
 }
 
 void learn(uint32_t key, uint64_t duration) {
-  g_by_name[key >> kIndexBits].add(duration);
-  g_by_shape[key % g_by_shape.size()].add(duration);
+  Expectation& shape = g_by_shape[key % g_by_shape.size()];
+  const uint64_t expected = shape.samples.load(kRelaxed) > 0 ? shape.mean.load(kRelaxed) : duration;
+  const uint64_t surprise = std::max(expected, duration) - std::min(expected, duration);
+  g_by_name[key >> kIndexBits].add(duration + kWeightOfSurprise * surprise, 64);
+  shape.add(duration, 8);
 }
 
 }  // namespace gshim::sampling

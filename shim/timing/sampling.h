@@ -1,7 +1,7 @@
 // GSHIM_BUDGET: chooses which operations to time, so that timing takes a bounded share of wall time.
 //
 // An operation's chance follows only from what came before it, and is logged, so that the tools can
-// make unbiased estimates. The chance is in proportion to the expected duration. The constant of that
+// make unbiased estimates. The chance is in proportion to the expected duration and spread. The constant of that
 // proportion rises while timing is over its budget, and falls while it is under.
 #pragma once
 
@@ -24,7 +24,7 @@ struct Choice {
 };
 
 /// Takes no lock. `random` is the calling thread's own state.
-Choice choose(const WorkShape& shape, uint64_t& random);
+Choice choose(const WorkShape& shape, uint64_t time, uint64_t& random);
 
 /// The writer calls it once the time is in the log, so that a reader knows it by the next launch.
 void learn(uint32_t key, uint64_t duration);

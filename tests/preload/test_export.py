@@ -1,5 +1,7 @@
 """gshim export --format nvprof."""
 
+import json
+import re
 import resource
 import signal
 import sqlite3
@@ -22,7 +24,9 @@ def test_an_export_reads_back_as_its_log(lab):
         ([], "activity"),
         (["--print-gpu-trace", "--print-api-trace"], "trace"),
     ]:
-        assert lab.json("out.nvvp", *flags)[part] == lab.json(*flags)[part]
+        # nvprof's format has no place for the mark of an upper bound.
+        exported, logged = (json.dumps(lab.json(file, *flags)[part]) for file in ("out.nvvp", "log.bin"))
+        assert exported == re.sub(r'"upper_bound": "\w+"', '"upper_bound": null', logged)
 
 
 def test_users_sql_joins_each_kernel_of_several_processes_to_one_call(lab):

@@ -146,7 +146,7 @@ def test_statistics(lab):
     row = lab.json("--stats")["activity"][0]
     assert (row["median_ns"], row["p99_ns"]) == (int(statistics.median(times)), times[197])
     assert row["stddev_ns"] == pytest.approx(statistics.stdev(times), abs=0.5)
-    assert "Max    Median       P99    StdDev  Name" in lab.text("--stats")
+    assert "Max    Median       P99    StdDev     Bound  Name" in lab.text("--stats")
 
 
 def test_copies_by_direction_and_kind_of_memory(mixed):

@@ -57,10 +57,10 @@ STREAM_CALL(cuLaunchCooperativeKernel, , 9000, Function* function, unsigned gx, 
   launch(function, {gx, gy, gz}, {bx, by, bz}, stream);
 }
 
-STREAM_CALL(cuLaunchKernelEx, , 11060, const CUlaunchConfig* config, Function* function) {
+STREAM_CALL(cuLaunchKernelEx, , 11060, const CUlaunchConfig* config, Function* function, void** params) {
   require(config != nullptr);
   launch(function, {config->gridDimX, config->gridDimY, config->gridDimZ},
-         {config->blockDimX, config->blockDimY, config->blockDimZ}, reinterpret_cast<Stream*>(config->hStream));
+         {config->blockDimX, config->blockDimY, config->blockDimZ}, reinterpret_cast<Stream*>(config->hStream), params);
 }
 
 CALL(cuLaunchCooperativeKernelMultiDevice, , 9000, const CUDA_LAUNCH_PARAMS* launches, unsigned count) {

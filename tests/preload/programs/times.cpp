@@ -42,3 +42,12 @@ SCENARIO(skewed_mix) {
     CHECKED(cuCtxSynchronize());
   }
 }
+
+SCENARIO(spread_over_seconds) {
+  use_device();
+  CUfunction kernel = kernel_named("tick_takes_50us");
+  for (int round = 0; round < 120; ++round) {
+    launch(kernel);
+    sleep_ms(20);
+  }
+}
