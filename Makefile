@@ -20,6 +20,8 @@ CUDA_FLAGS := $(addprefix -isystem ,$(filter-out /usr/include /usr/bin/../includ
 COMPILE = $(CXX) -std=c++17 $(CPPFLAGS) $(CXXFLAGS) $(WARNINGS) $(SANITIZER) -pthread -MMD -MP $(FLAGS)
 LINK = $(CXX) $(CXXFLAGS) $(SANITIZER) $(LDFLAGS) -pthread
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+# A folder's files are compiled as one unit, which takes a third of the time. With SEPARATE=1 an edit rebuilds less.
+folder_objects = $(if $(SEPARATE),$(call objects,$(wildcard $(1:%=%/*.cpp))),$(1:%=$(BUILD)/obj/%.unit.o))
 
 .PHONY: all library tools install uninstall clean
 all: library tools
@@ -33,14 +35,27 @@ $(BUILD)/obj/%.o: %.cpp Makefile
 	@echo '  CXX  $<'
 	@$(COMPILE) -c $< -o $@
 
+# The analyser of clang-tidy follows includes only in a file of this name.
+$(BUILD)/units/%/UnifiedSource.cpp: % Makefile
+	@mkdir -p $(@D)
+	@printf '#include "$(CURDIR)/%s"  // NOLINT\n' $(sort $(wildcard $*/*.cpp)) > $@.new
+	@cmp -s $@.new $@ || cp $@.new $@
+.PRECIOUS: $(BUILD)/units/%/UnifiedSource.cpp
+
+$(BUILD)/obj/%.unit.o: $(BUILD)/units/%/UnifiedSource.cpp Makefile
+	@mkdir -p $(@D)
+	@echo '  CXX  $*/'
+	@$(COMPILE) -Wno-subobject-linkage -c $< -o $@
+
 $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
 	@echo '  AS   $<'
-	@$(CXX) $(CPPFLAGS) -Ishim -MMD -MP -c $< -o $@
+	@$(CXX) $(CPPFLAGS) -Ishim -Itools -MMD -MP -c $< -o $@
 
 # The library
 
 SHIM_OBJECTS := $(call objects,$(wildcard shim/*/*.cpp shim/*/*.S))
+$(call objects,shim/torch/script.S): shim/torch/annotate.py
 $(SHIM_OBJECTS): FLAGS = -Ishim $(CUDA_FLAGS) -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections
 $(filter-out %/settings.o %/name_pattern.o %/calibration_file.o,$(SHIM_OBJECTS)): | need-cuda-headers
 # Sanitizers call dlsym before they are ready.
@@ -60,8 +75,9 @@ need-cuda-headers:
 
 # The tools
 
-TOOL_OBJECTS := $(call objects,$(wildcard tools/read/*.cpp tools/analyse/*.cpp tools/print/*.cpp tools/export/*.cpp))
-CLI_OBJECTS := $(call objects,$(wildcard tools/cli/*.cpp tools/doctor/*.cpp))
+TOOL_OBJECTS := $(call folder_objects,$(addprefix tools/,read origin analyse print export)) $(call objects,tools/export/page.S)
+$(call objects,tools/export/page.S): $(wildcard tools/export/page/*)
+CLI_OBJECTS := $(call folder_objects,tools/cli tools/doctor)
 # `gshim run` and the readers know settings, names and calibrations by the shim's own code.
 SETTINGS_OBJECTS := $(call objects,shim/base/settings.cpp shim/base/name_pattern.cpp shim/base/calibration_file.cpp)
 # PORTABLE=1 leaves only glibc and zlib to be found at run time, for another machine. It compiles more slowly.
@@ -76,12 +92,13 @@ $(TOOL_OBJECTS) $(CLI_OBJECTS): FLAGS = $(TOOL_FLAGS)
 $(TOOL_OBJECTS) $(CLI_OBJECTS): | need-libraries
 TOOL_OBJECTS += $(SETTINGS_OBJECTS)
 # RapidJSON 1.1.0 adds to a null pointer, and only compares the result, before its first allocation.
-$(call objects,tools/read/json_records.cpp tools/print/json.cpp): SANITIZER += $(if $(SANITIZE),-fno-sanitize=pointer-overflow)
+$(call folder_objects,tools/read tools/print): SANITIZER += $(if $(SANITIZE),-fno-sanitize=pointer-overflow)
 
 need-libraries:
-	@printf '#include <%s>\n' CLI/Version.hpp fmt/core.h zlib.h libiberty/demangle.h sqlite3.h rapidjson/reader.h | \
+	@printf '#include <%s>\n' CLI/Version.hpp fmt/core.h zlib.h libiberty/demangle.h sqlite3.h rapidjson/reader.h \
+	  elfutils/libdwfl.h | \
 	  $(CXX) $(CPPFLAGS) -E -x c++ - >/dev/null || { echo 'gshim: the tools need CLI11, {fmt}, zlib,' \
-	  'libiberty, SQLite and RapidJSON. Run scripts/setup, or `make library` for the library alone.' >&2; exit 1; }
+	  'libiberty, SQLite, RapidJSON and libdw. Run scripts/setup, or `make library` for the library alone.' >&2; exit 1; }
 
 tools: $(BUILD)/gshim $(BUILD)/gshim-summary
 $(BUILD)/gshim: $(CLI_OBJECTS) $(TOOL_OBJECTS)

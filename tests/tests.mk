@@ -1,13 +1,13 @@
 # The simulated driver: build/sim/VERSION/libcuda.so.1 has the calls of that CUDA version.
 
-SIM_SOURCES := $(filter-out %/version.cpp,$(wildcard tests/sim/*.cpp))
-SIM_OBJECTS := $(call objects,$(SIM_SOURCES))
+SIM_SOURCES := $(wildcard tests/sim/*.cpp)
+SIM_OBJECTS := $(call folder_objects,tests/sim)
 SIM_VERSIONS := 10020 11000 11080 12020 13020 14000
 SIMS := $(SIM_VERSIONS:%=$(BUILD)/sim/%/libcuda.so.1)
 SIM := $(BUILD)/sim/13020/libcuda.so.1
 $(SIM_OBJECTS) $(SIMS): FLAGS = $(CUDA_FLAGS) -fPIC -fvisibility=hidden
 
-$(BUILD)/sim/%/libcuda.so.1: tests/sim/version.cpp tests/sim/exports.awk $(SIM_OBJECTS)
+$(BUILD)/sim/%/libcuda.so.1: tests/sim/version/version.cpp tests/sim/exports.awk $(SIM_OBJECTS)
 	@mkdir -p $(@D)
 	@echo '  LINK $@'
 	@awk -v version=$* -f tests/sim/exports.awk $(SIM_SOURCES) > $(@D)/exports.map
@@ -24,13 +24,14 @@ sims: $(SIMS)
 T := $(BUILD)/tests
 TEST_FLAGS = -Itests $(CUDA_FLAGS)
 WITH_DRIVER = $(SIM) -ldl -Wl,-z,lazy
-SCENARIO_OBJECTS := $(call objects,$(wildcard tests/preload/programs/*.cpp))
-UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.cpp))
+SCENARIO_OBJECTS := $(call folder_objects,tests/preload/programs)
+UNIT_OBJECTS := $(call folder_objects,tests/unit) $(call objects,tests/unit/main/main.cpp)
+THREAD_TEST_OBJECTS := $(call objects,tests/unit/main/main.cpp tests/unit/concurrency_test.cpp)
 CLIENT_OBJECTS := $(call objects,tests/demo/demo.cpp tests/preload/steady_state.cpp tests/bench/launches.cpp \
   tests/gpu/questions.cpp)
 READER_OBJECTS := $(call objects,tests/support/dump_events.cpp tests/fuzz/readers.cpp tests/replay/replay.cpp)
 $(SCENARIO_OBJECTS) $(CLIENT_OBJECTS): FLAGS = $(TEST_FLAGS)
-$(UNIT_OBJECTS) $(READER_OBJECTS): FLAGS = $(TEST_FLAGS) $(TOOL_FLAGS) -O0
+$(UNIT_OBJECTS) $(THREAD_TEST_OBJECTS) $(READER_OBJECTS): FLAGS = $(TEST_FLAGS) $(TOOL_FLAGS) -O0
 $(call objects,tests/replay/replay.cpp): FLAGS += -O1
 
 define link_program
@@ -58,11 +59,11 @@ $(T)/replay: $(call objects,tests/replay/replay.cpp) $(TOOL_OBJECTS) $(SIM)
 
 # The parts of the shim that work without a driver or a session.
 UNIT_SHIM_OBJECTS := $(call objects,$(addprefix shim/,base/background.cpp base/fast_clock.cpp origin/range_stack.cpp \
-  $(addprefix log/,encoder.cpp label_numbers.cpp log_file.cpp log_names.cpp ring.cpp wire.cpp)))
+  $(addprefix log/,encoder.cpp label_numbers.cpp log_file.cpp log_names.cpp modules.cpp ring.cpp wire.cpp)))
 $(T)/unit: $(UNIT_OBJECTS) $(UNIT_SHIM_OBJECTS) $(TOOL_OBJECTS)
 	$(call link_program,$(TOOL_LIBRARIES) $(shell pkg-config --libs catch2 2>/dev/null))
 
-$(T)/unit-threads: $(call objects,tests/unit/main.cpp tests/unit/concurrency_test.cpp shim/log/ring.cpp)
+$(T)/unit-threads: $(THREAD_TEST_OBJECTS) $(call objects,shim/log/ring.cpp)
 	$(call link_program,$(shell pkg-config --libs catch2 2>/dev/null))
 
 define link_library
@@ -73,7 +74,7 @@ endef
 
 LIBRARIES := tests/preload/libraries
 TEST_LIBRARIES := $(patsubst %,$(T)/lib%.so,allocator bad_disk driver_client lookup_spy other_nvtx_tool rival_hook scoped_lookups \
-  time_warp client_12 client_13 client_13copy client_14 client_static) $(T)/forwarding/libcuda.so.1
+  time_warp fake_python client_12 client_13 client_13copy client_14 client_static) $(T)/forwarding/libcuda.so.1
 $(TEST_LIBRARIES): tests/support/gpu.h | $(SIM)
 $(T)/libscoped_lookups.so: LIBRARY_FLAGS = -Xlinker --no-as-needed -lresolv
 $(T)/libdriver_client.so: LIBRARY_FLAGS = $(SIM)
@@ -82,6 +83,7 @@ $(T)/lib%.so: $(LIBRARIES)/%.cpp
 	$(call link_library,$(LIBRARY_FLAGS))
 
 # libcudart-13copy.so is release 13 under another name, as Python wheels ship it.
+.PRECIOUS: $(T)/libcudart-%.so
 $(T)/libcudart-%.so: $(LIBRARIES)/runtime.cpp | $(SIM)
 	@mkdir -p $(@D)
 	@echo 'libcudart.so.$(subst copy,,$*) { global: cuda*; __cuda*; };' > $@.map
@@ -93,7 +95,7 @@ $(T)/libclient_%.so: $(LIBRARIES)/runtime_client.cpp $(T)/libcudart-%.so
 
 $(T)/forwarding/libcuda.so.1: $(LIBRARIES)/forwarding_driver.cpp $(SIM)
 	@mkdir -p $(@D)
-	@$(COMPILE) $(CUDA_FLAGS) -DSIM_VERSION=13020 -fPIC -shared -o $(@D)/libinner.so tests/sim/version.cpp $(SIM_OBJECTS) \
+	@$(COMPILE) $(CUDA_FLAGS) -DSIM_VERSION=13020 -fPIC -shared -o $(@D)/libinner.so tests/sim/version/version.cpp $(SIM_OBJECTS) \
 	  -Wl,-soname,libinner.so,-Bsymbolic,--version-script=$(dir $(SIM))exports.map
 	$(call link_library,-Xlinker -soname=libcuda.so.1 -L$(@D) -Xlinker --no-as-needed -linner)
 
@@ -104,7 +106,7 @@ $(T)/empty/libcuda.so.1: tests/bench/empty_driver.cpp
 
 PYTHON := $(CACHE)/venv/bin/python
 PYTEST = BUILD=$(BUILD) CUDA_INCLUDE=$(CUDA_INCLUDE) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
-.PHONY: demo test test-frameworks test-recordings test-boards test-sanitizers test-soak fuzz bench lint gpu-binaries test-gpu test-programs \
+.PHONY: demo test test-frameworks test-viewers test-recordings test-boards test-sanitizers test-soak fuzz bench lint gpu-binaries test-gpu test-programs \
   run-unit run-preload run-lint
 
 demo:
@@ -128,17 +130,22 @@ run-preload:
 	$(PYTEST) tests/preload
 
 test-frameworks:
-	@scripts/conda-environments pytorch chainer tensorflow cuda12 cuda13 mpi
+	@scripts/conda-environments pytorch chainer tensorflow cuda12 cuda13 mpi torch2 $(addprefix python3.,6 8 10 12 14 14t)
 	@scripts/setup test
 	@$(MAKE) test-programs
 	$(PYTEST) tests/frameworks
+
+test-viewers:
+	@scripts/setup viewers
+	@$(MAKE) test-programs
+	$(PYTEST) tests/viewers
 
 # The real tools' outputs are other people's data, and are kept outside the project.
 RECORDINGS ?= ../shared/recordings
 test-recordings:
 	@test -d '$(RECORDINGS)' || { echo 'gshim: set RECORDINGS to the folder of recordings' >&2; exit 1; }
 	@scripts/conda-environments nvprof pytorch
-	@scripts/setup test
+	@scripts/setup viewers
 	@$(MAKE) test-programs
 	@RECORDINGS='$(RECORDINGS)' $(MAKE) UNIT_FLAGS='[recordings]' run-unit
 	RECORDINGS='$(RECORDINGS)' $(PYTEST) tests/recordings
@@ -201,6 +208,7 @@ test-gpu:
 	@$(GPU_PYTHON) -B tests/gpu/run.py $(GPU_BUILD) $(GPU_FLAGS)
 
 lint:
+	@scripts/conda-environments eslint
 	@scripts/setup lint
 	@$(MAKE) run-lint
 
@@ -208,17 +216,28 @@ CPP_FILES = $(shell find shim tools tests -name '*.cpp')
 CPP_HEADERS = $(shell find shim tools tests -name '*.h')
 SHELL_FILES = .ci/run scripts/common.sh $(shell grep -rlI '^\#!/usr/bin/env bash' scripts tests)
 
-# clang-tidy also fails on the compiler's warnings.
-$(BUILD)/lint/%.checked: %.cpp $(CPP_HEADERS) $(wildcard shim/*/*.def) .clang-tidy tests/.clang-tidy
-	@mkdir -p $(@D)
-	@echo '  TIDY $<'
-	@clang-tidy --quiet $< -- -std=c++17 $(WARNINGS) -Werror $(TEST_FLAGS) -Itools -Ishim -DSIM_VERSION=0 \
-	  -DRUNTIME_NAME='""' > $@.log 2>&1 || { cat $@.log; exit 1; }
-	@touch $@
+# clang-tidy also fails on the compiler's warnings. Whole folders go as one unit, since headers take most of its time.
+# Its static analyser takes minutes on the tests' macros, and on the standard library's insides.
+LINT_UNITS := $(patsubst %/,%,$(wildcard shim/*/ tools/*/)) tests/sim tests/unit tests/preload/programs
+LINT_FILES = $(filter-out $(wildcard $(LINT_UNITS:%=%/*.cpp)),$(CPP_FILES))
+define tidy
+@mkdir -p $(@D)
+@echo '  TIDY $*'
+@clang-tidy --quiet --config-file=.clang-tidy $(if $(filter tests/%,$*),'--checks=-clang-analyzer-*') $< -- -std=c++17 \
+  $(WARNINGS) -Werror $(TEST_FLAGS) -Itools -Ishim -DSIM_VERSION=0 -DRUNTIME_NAME='""' \
+  -Xclang -analyzer-config -Xclang c++-stdlib-inlining=false > $@.log 2>&1 || { cat $@.log; exit 1; }
+@touch $@
+endef
+.SECONDEXPANSION:
+$(BUILD)/lint/%.unit-checked: $(BUILD)/units/%/UnifiedSource.cpp $$(wildcard $$*/*) $(CPP_HEADERS) .clang-tidy
+	$(tidy)
+$(BUILD)/lint/%.checked: %.cpp $(CPP_HEADERS) .clang-tidy
+	$(tidy)
 
-run-lint: $(patsubst %.cpp,$(BUILD)/lint/%.checked,$(CPP_FILES))
+run-lint: $(LINT_UNITS:%=$(BUILD)/lint/%.unit-checked) $(LINT_FILES:%.cpp=$(BUILD)/lint/%.checked)
 	@clang-format --dry-run --Werror $(CPP_FILES) $(CPP_HEADERS)
 	shellcheck -x $(sort $(SHELL_FILES))
+	PATH=$(CACHE)/envs/eslint/bin:$$PATH eslint --config tools/export/page/eslint.config.mjs tools/export/page
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
-	$(PYTHON) -m mypy scripts
+	$(PYTHON) -m mypy scripts shim

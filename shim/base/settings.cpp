@@ -80,6 +80,14 @@ bool parse_budget(const char* value, Settings& settings) {
   return true;
 }
 
+bool parse_stacks(const char* value, Settings& settings) {
+  if (!is_one_of(value, {"python", "native", "all", "off", "none"})) return false;
+  settings.python_stacks = is_one_of(value, {"python", "all"});
+  settings.native_stacks = is_one_of(value, {"native", "all"});
+  settings.stacks_chosen = true;
+  return true;
+}
+
 void apply(const char* assignment, Settings& settings) {
   const char* equals = strchr(assignment, '=');
   if (equals == nullptr || equals[1] == '\0') return;
@@ -101,7 +109,7 @@ constexpr const char* kNoSwitch = "is neither on nor off";
 
 }  // namespace
 
-const std::array<SettingDeclaration, 8> kSettings = {{
+const std::array<SettingDeclaration, 10> kSettings = {{
     {kOutputVariable, parse_output, "", "", nullptr, "", ""},
     {"GSHIM_MAX_SIZE", parse_size, "is not a size of 1M or more, such as 500M or 2G", "using 1G", "--max-size", "SIZE",
      "Cap each process's log, by dropping its oldest part (1G)"},
@@ -115,6 +123,10 @@ const std::array<SettingDeclaration, 8> kSettings = {{
      "off: count GPU work, and put no events in the program's streams"},
     {"GSHIM_BUDGET", parse_budget, "is not a share from 0.01% to 100%, such as 1%", "timing everything", "--budget",
      "N%", "Time only a sample of short kernels, to keep that cost under this share of wall time"},
+    {kStacksVariable, parse_stacks, "is not python, native, all or off", "using off", "--stacks",
+     "python|native|all|off", "Record where each call came from, for `gshim lines` (python)"},
+    {"GSHIM_TORCH", parse_switch<&Settings::torch>, kNoSwitch, "using off", "--torch", "",
+     "Record PyTorch's operators, shapes and modules, for `gshim ops` and `gshim layers`"},
     {"GSHIM_QUIET", parse_switch<&Settings::quiet>, kNoSwitch, "using off", nullptr, "", ""},
 }};
 
@@ -135,6 +147,7 @@ Settings parse_settings(const char* const* environment) {
   for (; environment != nullptr && *environment != nullptr; ++environment) {
     if (strncmp(*environment, "GSHIM_", 6) == 0) apply(*environment, settings);
   }
+  if (!settings.stacks_chosen) settings.python_stacks = settings.torch;
   return settings;
 }
 

@@ -12,6 +12,7 @@ namespace gshim {
 
 constexpr const char* kOutputVariable = "GSHIM_OUTPUT";
 constexpr const char* kDelayVariable = "GSHIM_DELAY";
+constexpr const char* kStacksVariable = "GSHIM_STACKS";
 constexpr const char* kDefaultOutput = "log.bin";
 
 // What a run's first process passes to the others. These are no settings.
@@ -27,6 +28,10 @@ struct Settings {
   uint64_t duration_ns = 0;  // 0 for no limit
   bool timing = true;
   double budget = 0;  // a share of wall time; 0 times everything
+  bool python_stacks = false;
+  bool native_stacks = false;
+  bool torch = false;  // it brings Python stacks, unless GSHIM_STACKS is set
+  bool stacks_chosen = false;
   bool quiet = false;
   std::vector<std::string> complaints;  // one for each bad setting, which keeps its default
 };
@@ -34,14 +39,14 @@ struct Settings {
 struct SettingDeclaration {
   const char* variable;
   bool (*parse)(const char* value, Settings& settings);
-  const char* fault;     // reads on from a bad value
-  const char* fallback;  // and from that
-  const char* flag;      // null where `gshim run` has a flag that does more
-  const char* value_name;
+  const char* fault;       // reads on from a bad value
+  const char* fallback;    // and from that
+  const char* flag;        // null where `gshim run` has a flag that does more
+  const char* value_name;  // empty for a flag that takes no value, and means "on"
   const char* help;
 };
 
-extern const std::array<SettingDeclaration, 8> kSettings;
+extern const std::array<SettingDeclaration, 10> kSettings;
 
 /// `environment` is a null-terminated array of NAME=value.
 Settings parse_settings(const char* const* environment);

@@ -6,7 +6,9 @@
 #include "intercept/life_hooks.h"
 #include "intercept/linked_targets.h"
 #include "intercept/lookups.h"
+#include "intercept/memory_hooks.h"
 #include "intercept/session.h"
+#include "origin/stacks.h"
 
 namespace gshim {
 namespace observers {
@@ -70,6 +72,7 @@ CUresult driver_call(const Hook& hook, void* target, const Words& words, ThreadS
   const bool recording = thread.runtime_call != nullptr ? thread.runtime_call_recorded : windows::g_open.load();
   Call call(hook, target, words, thread, recording);
   thread.in_driver = true;
+  if (stacks::wanted() && recording && thread.runtime_call == nullptr) thread.stacks = stacks::capture(true);
   observers::kByRow[hook.row](call);
   thread.in_driver = false;
   return conclude(call);
@@ -80,6 +83,7 @@ CUresult runtime_call(const Hook& hook, void* target, const Words& words, Thread
   Call call(hook, target, words, thread, windows::g_open);
   thread.runtime_call = hook.name;
   thread.runtime_call_recorded = call.recording;
+  if (stacks::wanted() && call.recording) thread.stacks = stacks::capture(true);
   call.forward();
   thread.runtime_call = nullptr;
   return conclude(call);

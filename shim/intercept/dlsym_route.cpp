@@ -2,8 +2,21 @@
 // allocators start, so it is built without sanitizers and calls not even strcmp.
 #include "base/loader.h"
 #include "intercept/lookups.h"
+#include "torch/annotation.h"
+
+namespace {
+
+bool is_named(const char* name, const char* wanted) {
+  for (; *name == *wanted; ++name, ++wanted) {
+    if (*name == '\0') return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 extern "C" gshim::DlsymFunction gshim_route_dlsym(void* handle, const char* name) {
+  if (name != nullptr && is_named(name, "PyInit__C")) gshim::offer_torch_annotation();
   const bool is_driver_name = name != nullptr && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
   return is_driver_name && gshim::needs_hooked_lookup(handle, name) ? gshim::look_up_hooked : gshim::next_dlsym();
 }

@@ -1,6 +1,7 @@
 #include "intercept/life_hooks.h"
 
 #include "base/driver.h"
+#include "intercept/memory_hooks.h"
 #include "intercept/windows.h"
 #include "origin/kernels.h"
 #include "timing/teardown.h"
@@ -20,10 +21,11 @@ PrimaryUse& primary_use(CUdevice device) {
 }
 
 // Where it is not sure that a context lives on, the shim forgets it: that only leaks its events.
-void tear_down(Call& call, const Teardown& teardown) {
+void tear_down(Call& call, const Teardown& teardown, bool is_sure = true) {
   teardown.wait_for_work();
   teardown.begin();
   call.forward();
+  if (is_sure) log_end_of_contexts(call, teardown);
   teardown.end(true);
   kernels::suspect_reuse();
 }
@@ -43,7 +45,7 @@ void destroy_context(Call& call, CUcontext context) {
 }
 
 // It also releases a primary context, and its handle is not the one that its streams report.
-void destroy_green_context(Call& call) { tear_down(call, Teardown::of_all_contexts()); }
+void destroy_green_context(Call& call) { tear_down(call, Teardown::of_all_contexts(), false); }
 
 void retain_primary(Call& call, CUcontext* context, CUdevice device) {
   PrimaryUse& use = primary_use(device);
@@ -69,6 +71,7 @@ void release_primary(Call& call, CUdevice device) {
   driver().primary_context_state(device, &flags, &active);
   // A retain on another thread may have begun the next life of the context already.
   const bool destroyed = active == 0 || (maybe_last && use.retains_begun != retains);
+  if (active == 0) log_end_of_contexts(call, teardown);
   teardown.end(destroyed);
   if (destroyed) kernels::suspect_reuse();
 }

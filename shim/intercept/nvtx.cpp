@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "base/utf8.h"
 #include "intercept/ranges.h"
 #include "log/format.h"
 #include "origin/names.h"
@@ -23,17 +24,10 @@ auto with_text(const char* text, Use use) {
 template <class Use>
 __attribute__((noinline)) auto with_text(const wchar_t* text, Use use) {
   std::array<char, format::kMaxLabelBytes + 8> utf8;  // one character over, so that a cut is counted
-  size_t size = 0;
-  for (; text != nullptr && *text != 0 && size <= format::kMaxLabelBytes; ++text) {
-    auto code = static_cast<uint32_t>(*text);  // NOLINT(bugprone-signed-char-misuse): a negative one is replaced below
-    if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
-    const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    constexpr std::array<uint32_t, 4> kLeads = {0, 0xC0, 0xE0, 0xF0};
-    utf8[size++] = static_cast<char>(kLeads[static_cast<size_t>(trailing)] | code >> (6 * trailing));
-    for (int left = trailing - 1; left >= 0; --left)
-      utf8[size++] = static_cast<char>(0x80 | (code >> (6 * left) & 0x3F));
-  }
-  return use(std::string_view(utf8.data(), size));
+  char* end = utf8.data();
+  for (; text != nullptr && *text != 0 && end <= &utf8[format::kMaxLabelBytes]; ++text)
+    end = put_utf8(end, static_cast<uint32_t>(*text));
+  return use(std::string_view(utf8.data(), static_cast<size_t>(end - utf8.data())));
 }
 
 template <class Use>

@@ -9,6 +9,7 @@
 #include "intercept/session.h"
 #include "intercept/thread_state.h"
 #include "origin/names.h"
+#include "origin/stacks.h"
 
 namespace gshim::ranges {
 namespace {
@@ -78,6 +79,8 @@ int push(const Domain& domain, std::string_view label) {
   ThreadState* thread = ThreadState::current();
   if (thread == nullptr) return -1;
   label = bounded(label);
+  const bool in_call = thread->in_driver || thread->runtime_call != nullptr;
+  if (stacks::wanted() && session::records_ranges() && !in_call) thread->stacks = stacks::capture(false);
   const uint64_t time = time_here();
   // Logged before it joins the stack, or a restatement would log it a second time.
   const bool logged =

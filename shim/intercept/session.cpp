@@ -15,9 +15,11 @@
 #include "base/message.h"
 #include "base/settings.h"
 #include "intercept/thread_state.h"
+#include "log/modules.h"
 #include "log/run.h"
 #include "log/writer.h"
 #include "origin/names.h"
+#include "origin/stacks.h"
 #include "timing/poller.h"
 #include "timing/sampling.h"
 #include "timing/teardown.h"
@@ -43,9 +45,19 @@ void finish(int status) {
   g_phase = Phase::Off;
 }
 
+void lock_for_fork() {
+  g_module_search.lock();
+  g_labels.mutex().lock();
+}
+
+void unlock_after_fork() {
+  g_labels.mutex().unlock();
+  g_module_search.unlock();
+}
+
 // CUDA cannot be used in a child forked after it started. A child forked before is profiled.
 void after_fork_in_child() {
-  g_labels.mutex().unlock();
+  unlock_after_fork();
   restart_process_clock();
   ThreadState::after_fork();
   if (g_phase != Phase::Running) return;
@@ -73,7 +85,7 @@ void load() {
   } else {
     remember_standard_error();
     offer_nvtx_injection();
-    pthread_atfork([] { g_labels.mutex().lock(); }, [] { g_labels.mutex().unlock(); }, after_fork_in_child);
+    pthread_atfork(lock_for_fork, unlock_after_fork, after_fork_in_child);
     // Registered before main's own exit code is, so it runs after every destructor.
     on_exit([](int status, void* /*unused*/) { finish(status); }, nullptr);
   }
@@ -95,6 +107,7 @@ void read_settings() {
   windows::configure(*g_settings);
   g_timing = g_settings->timing;
   sampling::g_share = g_settings->budget;
+  stacks::configure(g_settings->python_stacks, g_settings->native_stacks);
   g_phase = Phase::Waiting;
 }
 
@@ -110,6 +123,12 @@ void read_settings() {
 void configure() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, read_settings);
+}
+
+bool annotates_torch() {
+  // Not `configure`: the program may still set variables.
+  bool asked = false;
+  return g_phase != Phase::Off && contain([&] { asked = parse_settings(environ).torch; }) && asked;
 }
 
 void start() {

@@ -21,6 +21,8 @@ inline std::atomic<bool> g_exiting{false};  // the driver may shut down at any m
 /// Reads the settings, once.
 void configure();
 
+bool annotates_torch();
+
 /// Starts the log and the threads, once. CUDA is known to work by now.
 void start();
 

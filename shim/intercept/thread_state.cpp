@@ -50,6 +50,7 @@ void ThreadState::release(void* state) {
     ended.channel.ring.push(ThreadItem{ended.channel.owner, true});
   }
   ended.in_driver = false;
+  ended.stacks = {};
   ended.runtime_call = nullptr;
   ended.per_thread_streams = {};
   ended.tickets.return_all();
@@ -67,7 +68,7 @@ void ThreadState::after_fork() {
 }
 
 bool ThreadState::restate(uint32_t generation) {
-  if (!channel.ring.push(ThreadItem{channel.owner, false})) return false;
+  if (!log_stacks({}) || !channel.ring.push(ThreadItem{channel.owner, false})) return false;
   has_logged_ = true;
   const bool recording = session::records_ranges();
   for (RangeStack::Entry& range : ranges) {

@@ -31,7 +31,9 @@ class ThreadState {
   template <class Item>
   bool log(const Item& item, format::Counter loss, std::string_view text = {}) {
     const uint32_t generation = g_restate_generation.load(std::memory_order_acquire);
-    if ((restated_generation_ == generation || restate(generation)) && channel.ring.push(item, text)) return true;
+    if ((restated_generation_ == generation || restate(generation)) && log_stacks(stacks) &&
+        channel.ring.push(item, text))
+      return true;
     restated_generation_ = 0;  // a pop may be among the losses
     count(loss);
     return false;
@@ -45,6 +47,7 @@ class ThreadState {
   PerThreadStreams per_thread_streams{};
   TicketCache tickets;
   uint64_t random = 0;
+  StacksItem stacks{};  // of the call or push under way
   ThreadState* next = nullptr;
 
  private:
@@ -52,11 +55,19 @@ class ThreadState {
   static void release(void* state);
   bool restate(uint32_t generation);
 
+  bool log_stacks(const StacksItem& wanted) {
+    if (wanted == logged_stacks_) return true;
+    if (!channel.ring.push(wanted)) return false;
+    logged_stacks_ = wanted;
+    return true;
+  }
+
   static inline thread_local ThreadState* t_current __attribute__((tls_model("initial-exec"))) = nullptr;
 
   std::atomic<bool> taken_{true};
   uint32_t restated_generation_ = 0;
   bool has_logged_ = false;
+  StacksItem logged_stacks_{};
 
  public:
   RangeStack ranges;  // last, as most of its pages are never touched

@@ -5,6 +5,7 @@
 
 #include "base/growing_list.h"
 #include "base/index_stack.h"
+#include "log/items.h"
 #include "log/ring.h"
 
 namespace gshim {
@@ -39,7 +40,7 @@ class OpenCallSlot {
 };
 
 /// One thread's line to the writer. It passes to another thread when its own ends.
-struct Channel {
+struct Channel {  // NOLINT(clang-analyzer-optin.performance.Padding): the writer has its own cache line
   Ring ring;
   OpenCallSlot open_call;
   IndexStack submitted_tickets;    // recorded around their work, for the poller
@@ -49,6 +50,7 @@ struct Channel {
   // The writer's own.
   alignas(64) uint32_t drained_thread = 0;
   uint64_t logged_open_call = 0;
+  StacksItem drained_stacks{};
 };
 
 inline GrowingList<Channel> g_channels;

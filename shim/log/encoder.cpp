@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "log/label_numbers.h"
+#include "log/modules.h"
 #include "log/wire.h"
 
 namespace gshim {
@@ -96,6 +97,7 @@ void Encoder::begin_epoch() {
 
 void Encoder::switch_to(uint32_t thread) {
   make_room();
+  if (!(stacks_ == bases_.stacks)) put_stacks();
   if (thread == bases_.thread) return;
   put(format::Thread{thread});
   bases_.thread = thread;
@@ -140,6 +142,48 @@ void Encoder::define_graph(const GraphInfo& graph) {
     put(format::GraphKernel{graph.id, string_id(text_or_empty(kernel.first)), kernel.second});
   }
   dictionaries_.contexts_and_graphs.insert(&graph);
+}
+
+uint32_t Encoder::module_id(uint64_t address) {
+  const LoadedModule module = module_at(address);
+  if (module.path.empty()) return 0;
+  const auto entry = dictionaries_.modules.try_emplace({module.base, module.path}, dictionaries_.modules.size() + 1);
+  const uint32_t id = entry.first->second;
+  if (entry.second)
+    put(format::Module{id, module.path, module.base, module.build_id, module.file_bytes, module.modified_unix_ns});
+  return id;
+}
+
+uint32_t Encoder::frame_id(const Frame* frame) const {
+  const auto known = dictionaries_.frames.find(frame);
+  return known != dictionaries_.frames.end() ? known->second : 0;
+}
+
+// A stack may be larger than a block. Returns false if an epoch began on the way.
+bool Encoder::define_stack(const Frame* innermost) {
+  std::vector<const Frame*> missing;
+  for (const Frame* frame = innermost; frame != nullptr && frame_id(frame) == 0; frame = frame->caller)
+    missing.push_back(frame);
+  const uint32_t epoch = epoch_;
+  for (; !missing.empty() && epoch == epoch_; missing.pop_back()) {
+    const Frame& frame = *missing.back();
+    const auto id = static_cast<uint32_t>(dictionaries_.frames.size() + 1);
+    put(frame.file != nullptr
+            ? format::Frame{id, frame_id(frame.caller), string_id(frame.file), string_id(frame.function),
+                            static_cast<uint32_t>(frame.position), 0, 0}
+            : format::Frame{id, frame_id(frame.caller), 0, 0, 0, module_id(frame.position), frame.position});
+    dictionaries_.frames.emplace(&frame, id);
+    dictionaries_.bytes += kBytesPerEntry / 2;
+    make_room();
+  }
+  return epoch == epoch_;
+}
+
+// One that does not fit in a whole epoch is left out.
+void Encoder::put_stacks() {
+  for (int attempt = 0; attempt < 2 && !(define_stack(stacks_.python) && define_stack(stacks_.native));) ++attempt;
+  put(format::Stacks{frame_id(stacks_.python), frame_id(stacks_.native)});
+  bases_.stacks = stacks_;
 }
 
 uint32_t Encoder::site_id(const WorkShape& shape) {
@@ -191,6 +235,13 @@ void Encoder::range(uint32_t thread, const RangeItem& item, std::string_view lab
   split_label(label, label_pattern_, label_numbers_);
   put(format::Range{item.action, string_id(text_or_empty(item.domain)), item.key, advance(item.time, item.time),
                     string_id(label_pattern_), label_numbers_});
+}
+
+void Encoder::allocation(uint32_t thread, const AllocationItem& item) {
+  switch_to(thread);
+  if (item.context != nullptr) define_context(*item.context);
+  put(format::Allocation{item.action, item.memory, item.context != nullptr ? item.context->id : 0,
+                         advance(item.time, item.time), item.block, item.bytes, item.mapped_at});
 }
 
 void Encoder::restate(const ThreadItem& item) {

@@ -28,6 +28,10 @@ class Encoder {
   void call(uint32_t thread, const CallItem& item);
   void open_call(uint32_t thread, const OpenCallSlot::View& call);
   void range(uint32_t thread, const RangeItem& item, std::string_view label);
+  void allocation(uint32_t thread, const AllocationItem& item);
+
+  /// For the operations, calls and ranges that follow.
+  void use_stacks(const StacksItem& stacks) { stacks_ = stacks; }
   void restate(const ThreadItem& item);
   void thread_name(uint32_t thread, std::string_view name);
   void window(const WindowItem& item);
@@ -55,11 +59,14 @@ class Encoder {
     std::unordered_map<std::string_view, uint32_t> strings;
     std::unordered_map<WorkShape, uint32_t, ShapeHash, ShapeEqual> sites;
     std::set<const void*> contexts_and_graphs;
+    std::unordered_map<const Frame*, uint32_t> frames;
+    std::map<std::pair<uint64_t, std::string>, uint32_t> modules;
     size_t bytes = 0;
   };
 
   struct DeltaBases {
     uint32_t thread = 0;
+    StacksItem stacks{};
     uint64_t host_time = 0;
     uint64_t first_operation = 0;
     uint64_t timed_operation = 0;
@@ -82,6 +89,10 @@ class Encoder {
   uint32_t site_id(const WorkShape& shape);
   void define_context(const ContextInfo& context);
   void define_graph(const GraphInfo& graph);
+  void put_stacks();
+  bool define_stack(const Frame* innermost);
+  uint32_t frame_id(const Frame* frame) const;
+  uint32_t module_id(uint64_t address);
 
   BlockSink& sink_;
   uint64_t origin_;
@@ -89,6 +100,7 @@ class Encoder {
   uint64_t sequence_ = 0;
   uint32_t epoch_ = 0;
   uint64_t operations_ = 0;
+  StacksItem stacks_{};
   DeltaBases bases_;
   Dictionaries dictionaries_;
   std::string label_pattern_;

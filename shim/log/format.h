@@ -19,6 +19,7 @@ constexpr uint32_t kSyncMarker = 0xB10C5AF3;
 
 constexpr size_t kMaxNameBytes = 32768;
 constexpr size_t kMaxLabelBytes = 16000;
+constexpr size_t kMaxFrames = 256;  // the innermost
 constexpr size_t kMaxPayloadBytes = 1 << 20;
 constexpr uint64_t kMaxDictionaryIds = 1 << 20;
 
@@ -93,6 +94,8 @@ enum class Counter : uint8_t {
   CutNames,
   UnstoredNames,
   CapturedOperations,
+  UnstoredStacks,
+  DroppedAllocations,
 };
 
 struct CounterInfo {
@@ -101,13 +104,15 @@ struct CounterInfo {
 };
 
 /// Everything that the shim left out, indexed by Counter.
-constexpr std::array<CounterInfo, 6> kCounters = {{
+constexpr std::array<CounterInfo, 8> kCounters = {{
     {"dropped_operations", "GPU operations were dropped because the buffers were full"},
     {"dropped_calls", "API calls were dropped because the buffers were full"},
     {"dropped_ranges", "NVTX events were dropped because the buffers were full"},
     {"cut_names", "names or labels were cut at the length limit"},
     {"unstored_names", "names were replaced by a placeholder because their table was full"},
     {"captured_operations", "operations were captured into graphs, and count only in their replays"},
+    {"unstored_stacks", "stacks were left out because their table was full"},
+    {"dropped_allocations", "allocations or frees were dropped because the buffers were full"},
 }};
 
 /// Records with a lower tag carry no length, which saves a byte each on every launch.
@@ -318,6 +323,50 @@ struct GraphKernel {
   uint32_t name;
   uint32_t nodes;
   GSHIM_FIELDS(34, graph, name, nodes)
+};
+
+/// A file of machine code, as it lay in memory.
+struct Module {
+  uint32_t id;  // from 1
+  std::string_view path;
+  uint64_t base;              // less than any of its addresses by their address in the file
+  std::string_view build_id;  // the bytes of its GNU note, if it has one
+  uint64_t file_bytes;        // these two identify it otherwise
+  uint64_t modified_unix_ns;
+  GSHIM_FIELDS(35, id, path, base, build_id, file_bytes, modified_unix_ns)
+};
+
+/// A stack is its innermost frame. A Python frame has a file, and a native one an address.
+struct Frame {
+  uint32_t id;  // from 1
+  uint32_t caller;
+  uint32_t file;
+  uint32_t function;
+  uint32_t line;
+  uint32_t module;
+  uint64_t address;  // to which its call returns
+  GSHIM_FIELDS(36, id, caller, file, function, line, module, address)
+};
+
+/// Where the operations, calls and pushes that follow in this block came from. 0 is no stack.
+struct Stacks {
+  uint32_t python;
+  uint32_t native;
+  GSHIM_FIELDS(37, python, native)
+};
+
+/// A block that has been freed lives on while it is mapped.
+enum class MemoryAction : uint8_t { Allocate, Free, Map, Unmap, EndContext };
+
+struct Allocation {
+  MemoryAction action;
+  Memory memory;
+  uint32_t context;
+  int64_t delta;
+  uint64_t block;  // its address or handle
+  uint64_t bytes;
+  uint64_t mapped_at;
+  GSHIM_FIELDS(38, action, memory, context, delta, block, bytes, mapped_at)
 };
 
 #undef GSHIM_FIELDS

@@ -106,4 +106,32 @@ struct UnknownVariantItem {
   static constexpr uint16_t kType = 8;
 };
 
+/// A stack is its innermost frame.
+struct Frame {
+  const Frame* caller;
+  const char* file;  // null for native code
+  const char* function;
+  uint64_t position;  // the line, or the return address
+};
+
+/// Where the thread's next items come from.
+struct StacksItem {
+  static constexpr uint16_t kType = 9;
+  const Frame* python;
+  const Frame* native;
+
+  bool operator==(const StacksItem& other) const { return python == other.python && native == other.native; }
+};
+
+struct AllocationItem {
+  static constexpr uint16_t kType = 10;
+  format::MemoryAction action;
+  format::Memory memory;
+  const ContextInfo* context;
+  uint64_t time;
+  uint64_t block;
+  uint64_t bytes;
+  uint64_t mapped_at;
+};
+
 }  // namespace gshim

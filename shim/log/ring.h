@@ -15,7 +15,7 @@ namespace gshim {
 /// the pool, while an idle one holds a single chunk.
 ///
 /// Ordering: the producer writes an item, and the link to a new chunk if it needed one, and then
-/// raises `published_` with release. The consumer acquires `published_` and reads exactly that many
+/// raises `published_` with release. The consumer acquires `published_` and reads at most that many
 /// items, so it reads nothing that is still being written. It frees a chunk only on its way to an
 /// item in the next one, which the producer wrote after its last write to the old one. The pool's
 /// push and pop order the consumer's reads before the next owner's writes.
@@ -47,19 +47,21 @@ class Ring {  // NOLINT(clang-analyzer-optin.performance.Padding): each side has
     return true;
   }
 
-  /// Calls `visit(header)` for each item pushed before the call, and returns their number.
-  template <class Visit>
-  uint64_t drain(Visit visit) {
-    const uint64_t published = published_.load(std::memory_order_acquire);
-    const uint64_t waiting = published - consumed_;
-    while (consumed_ < published) {
-      if (head_ == nullptr || at_head().bytes == 0) advance();
-      const Header& header = at_head();
-      head_ += header.bytes;
-      ++consumed_;
-      visit(header);
-    }
-    return waiting;
+  /// The consumer may take items while it has consumed fewer than it has seen published.
+  uint64_t published() const { return published_.load(std::memory_order_acquire); }
+  uint64_t consumed() const { return consumed_; }
+
+  const Header& front() {
+    if (head_ == nullptr || at_head().bytes == 0) advance();
+    return at_head();
+  }
+
+  /// The item lasts until the next `front`.
+  const Header& take() {
+    const Header& header = front();
+    head_ += header.bytes;
+    ++consumed_;
+    return header;
   }
 
   template <class Item>

@@ -11,6 +11,7 @@
 #include "log/counters.h"
 #include "log/encoder.h"
 #include "log/log_file.h"
+#include "log/merge.h"
 #include "log/run.h"
 
 namespace gshim {
@@ -67,7 +68,6 @@ class Writer {
   uint64_t collect() {
     // Taken first, so that each ticket's WorkItem is among the items drained below.
     const uint32_t settled = g_settled_tickets.take_all(g_ticket_links.data());
-    uint64_t items = 0;
     for (Channel* channel = g_channels.first(); channel != nullptr; channel = channel->next) {
       // A call is closed before its item is pushed, so in this order no call is logged open after its end.
       const OpenCallSlot::View call = channel->open_call.read();
@@ -75,8 +75,9 @@ class Writer {
         channel->logged_open_call = call.start;
         encoder_.open_call(channel->owner, call);
       }
-      items += channel->ring.drain([&](const Ring::Header& header) { encode(*channel, header); });
     }
+    uint64_t items = merge_.drain(g_channels.first(),
+                                  [&](Channel& channel, const Ring::Header& header) { encode(channel, header); });
     IndexStack::walk(g_ticket_links.data(), settled, [&](uint32_t index) {
       const Ticket& ticket = g_tickets[index];
       encoder_.outcome(ticket);
@@ -92,6 +93,7 @@ class Writer {
   }
 
   void encode(Channel& channel, const Ring::Header& header) {
+    encoder_.use_stacks(channel.drained_stacks);
     switch (header.type) {
       case WorkItem::kType: {
         const auto& work = Ring::item_in<WorkItem>(header);
@@ -103,6 +105,11 @@ class Writer {
       case RangeItem::kType:
         return encoder_.range(channel.drained_thread, Ring::item_in<RangeItem>(header),
                               Ring::text_in<RangeItem>(header));
+      case StacksItem::kType:
+        channel.drained_stacks = Ring::item_in<StacksItem>(header);
+        return;
+      case AllocationItem::kType:
+        return encoder_.allocation(channel.drained_thread, Ring::item_in<AllocationItem>(header));
       case ThreadItem::kType:
         channel.drained_thread = Ring::item_in<ThreadItem>(header).thread;
         return encoder_.restate(Ring::item_in<ThreadItem>(header));
@@ -144,6 +151,7 @@ class Writer {
 
   LogFile& file_;
   Encoder encoder_;
+  Merge merge_;
   TickMeter tick_meter_;
   uint64_t flushed_at_ = 0;
   uint64_t request_ = 0;

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 namespace gshim::sampling {
 namespace {
@@ -42,12 +43,6 @@ std::array<Expectation, 1 << kIndexBits> g_by_name;
 std::array<Expectation, 1 << kIndexBits> g_by_shape;
 std::atomic<uint64_t> g_payment{0};  // the wall time whose budget pays for timing one operation
 std::atomic<uint64_t> g_paid_until{0};
-
-uint64_t mixed(uint64_t value) {
-  value = (value ^ value >> 32) * 0xD6E8FEB86659FD93;
-  value = (value ^ value >> 32) * 0xD6E8FEB86659FD93;
-  return value ^ value >> 32;
-}
 
 // Two places for each hash, so that a pair that collides does not evict each other for ever.
 uint32_t claim(std::array<Expectation, 1 << kIndexBits>& table, uint64_t hash) {

@@ -10,14 +10,6 @@ constexpr uint64_t kPatience = 500 * kMillisecond;
 
 }  // namespace
 
-template <class Visit>
-void Teardown::for_each(Visit visit) const {
-  for (Context* context = first_; context != nullptr; context = context->next) {
-    const bool on_device = device_ == kAnyDevice || (context->info.device == device_ && context->maybe_primary);
-    if (!context->dead && on_device && (handle_ == nullptr || context->handle == handle_)) visit(*context);
-  }
-}
-
 void Teardown::wait_for_work() const {
   bool busy = false;
   for_each([&](const Context& context) { busy = busy || (context.usable() && context.tickets_held > 0); });

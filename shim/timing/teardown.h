@@ -24,13 +24,18 @@ class Teardown {
   void begin() const;
   void end(bool destroyed) const;
 
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (Context* context = first_; context != nullptr; context = context->next) {
+      const bool on_device = device_ == kAnyDevice || (context->info.device == device_ && context->maybe_primary);
+      if (!context->dead && on_device && (handle_ == nullptr || context->handle == handle_)) visit(*context);
+    }
+  }
+
  private:
   static constexpr CUdevice kAnyDevice = -1;
 
   Teardown(CUcontext handle, CUdevice device) : first_(g_contexts.first()), handle_(handle), device_(device) {}
-
-  template <class Visit>
-  void for_each(Visit visit) const;
 
   Context* first_;  // contexts listed later began after the call
   CUcontext handle_;

@@ -114,7 +114,7 @@ def test_names_stay_text_in_every_output(lab):
         (gzip.compress(b"log"), f"log.bin {UNKNOWN}"),
         (gzip.compress(b"SQLite format 3\0"), "log.bin is compressed; unpack it with gunzip"),
         (b"\x89GSHIM\n\1", "log.bin is a gshim log whose line ends were changed; copy it as a binary file"),
-        ("folder", "log.bin is a folder"),
+        ("folder", "the folder log.bin has no profile that can be read"),
         ("pipe", "log.bin is not a regular file"),
     ],
     ids=["missing", "empty", "text", "gzip", "packed", "line ends", "folder", "pipe"],

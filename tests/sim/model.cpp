@@ -57,6 +57,8 @@ uint64_t device_clock(uint64_t host_time) {
 
 uint64_t kernel_duration(const std::string& name, uint64_t threads) {
   if (name.find("_never_ends") != std::string::npos) return kNever;
+  static const std::string slow = setting("SIM_SLOW");
+  if (!slow.empty() && name.find(slow) != std::string::npos) return 5'000'000;
   const size_t takes = name.find("_takes_");
   if (takes != std::string::npos) return 1000 * strtoull(&name[takes + 7], nullptr, 10);
   return profile().launch == 0 ? 0 : 1500 + 100 * (name.size() % 32) + std::min<uint64_t>(threads / 16, 500'000);

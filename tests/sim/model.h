@@ -33,7 +33,7 @@ uint64_t host_cost_of(std::string_view call);
 /// What the GPU's drifting, stepping clock shows at a host time.
 uint64_t device_clock(uint64_t host_time);
 
-/// A name can fix it: NAME_takes_250us, NAME_never_ends.
+/// A name can fix it: NAME_takes_250us, NAME_never_ends. One with SIM_SLOW in it takes 5 ms.
 uint64_t kernel_duration(const std::string& name, uint64_t threads);
 
 uint64_t transfer_duration(uint64_t bytes, bool crosses_bus);

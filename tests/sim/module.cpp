@@ -53,7 +53,7 @@ int attribute_of(const Function& function, CUfunction_attribute attribute) {
   }
 }
 
-void load(Module** loaded, const void* image) {
+void load_here(Module** loaded, const void* image) {
   require(image != nullptr);
   *loaded = load_module(image, &healthy(current_context()));
 }
@@ -88,10 +88,10 @@ void unload_module(Module& module) {
   Pool<Module>::destroy(&module);
 }
 
-CALL(cuModuleLoad, , 2000, Module** loaded, const char* /*path*/) { load(loaded, ""); }
-CALL(cuModuleLoadData, , 2000, Module** loaded, const void* image) { load(loaded, image); }
-CALL(cuModuleLoadDataEx, , 2010, Module** loaded, const void* image) { load(loaded, image); }
-CALL(cuModuleLoadFatBinary, , 2000, Module** loaded, const void* image) { load(loaded, image); }
+CALL(cuModuleLoad, , 2000, Module** loaded, const char* /*path*/) { load_here(loaded, ""); }
+CALL(cuModuleLoadData, , 2000, Module** loaded, const void* image) { load_here(loaded, image); }
+CALL(cuModuleLoadDataEx, , 2010, Module** loaded, const void* image) { load_here(loaded, image); }
+CALL(cuModuleLoadFatBinary, , 2000, Module** loaded, const void* image) { load_here(loaded, image); }
 CALL(cuModuleUnload, , 2000, Module* module) { unload_module(live(module)); }
 CALL(cuLibraryLoadData, , 12000, Module** loaded, const void* image) { *loaded = load_module(image, nullptr); }
 CALL(cuLibraryUnload, , 12000, Module* library) { unload_module(live(library)); }

@@ -154,11 +154,32 @@ class Lab:
     def json(self, *arguments):
         return json.loads(self.text("--json", *arguments))
 
-    def on_terminal(self, width, *arguments, program=SUMMARY, stream="stdout"):
+    def report(self, command, *arguments, status=0, **options):
+        finished = self.tool(command, *arguments, program=GSHIM, **options)
+        assert finished.returncode == status, finished.stderr
+        return finished.stdout if status in (0, 3) else finished.stderr
+
+    def table(self, command, key, *arguments):
+        return json.loads(self.report(command, "--json", *arguments))[key]
+
+    def scripted(self, *threads, **settings):
+        """Each argument is a thread's tree: a kernel's name, or a tuple of a range's label and its contents."""
+
+        def steps(node):
+            if isinstance(node, str):
+                return [f"launch {node}"]
+            return [f"push {node[0]}", *(step for child in node[1:] for step in steps(child)), "pop"]
+
+        script = ["other " * at + step for at, nodes in enumerate(threads) for node in nodes for step in steps(node)]
+        process = self.start(SCENARIO, "scripted", **settings)
+        process.communicate("\n".join(script))
+        assert process.returncode == 0
+
+    def on_terminal(self, width, *arguments, program=SUMMARY, stream="stdout", env=None):
         controller, terminal = pty.openpty()
         fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, width, 0, 0))
         streams = {"stdout": subprocess.DEVNULL, stream: terminal}
-        process = subprocess.Popen([program, *arguments], cwd=self.folder, **streams)
+        process = subprocess.Popen([program, *arguments], cwd=self.folder, env=env, **streams)
         os.close(terminal)
         output = b""
         with suppress(OSError):

@@ -4,6 +4,7 @@
 #include "base/handle_map.h"
 #include "base/index_stack.h"
 #include "catch.h"
+#include "log/merge.h"
 #include "log/ring.h"
 
 using namespace gshim;
@@ -22,7 +23,34 @@ void on_four_threads(Body body) {
   for (std::thread& thread : threads) thread.join();
 }
 
+template <class Visit>
+uint64_t drain(Ring& ring, Visit visit) {
+  const uint64_t waiting = ring.published() - ring.consumed();
+  for (uint64_t done = 0; done < waiting; ++done) visit(ring.take());
+  return waiting;
+}
+
 }  // namespace
+
+TEST_CASE("a range that follows another thread's is taken after it", "[threads]") {
+  constexpr uint64_t kRanges = 20'000;
+  static std::array<Channel, 3> channels;
+  for (size_t index = 1; index < channels.size(); ++index) channels.at(index - 1).next = &channels.at(index);
+  std::atomic<uint64_t> turn{0};
+  std::vector<uint64_t> order;
+  on_four_threads([&](size_t index) {
+    for (uint64_t time = 0; index < channels.size() && (time = turn) < kRanges; std::this_thread::yield()) {
+      const RangeItem range{format::RangeAction::Mark, nullptr, 0, time};
+      if (time * time / 7 % channels.size() == index && channels.at(index).ring.push(range)) ++turn;
+    }
+    for (Merge merge; index == channels.size() && order.size() < kRanges; std::this_thread::yield()) {
+      merge.drain(channels.data(), [&](Channel& /*channel*/, const Ring::Header& header) {
+        order.push_back(Ring::item_in<RangeItem>(header).time);
+      });
+    }
+  });
+  CHECK(std::is_sorted(order.begin(), order.end()));
+}
 
 TEST_CASE("rings that share the pool keep every item whole and in order", "[threads]") {
   constexpr uint64_t kItems = 30'000;
@@ -38,7 +66,7 @@ TEST_CASE("rings that share the pool keep every item whole and in order", "[thre
     }
     for (size_t ring = 0; index == rings.size() && received != decltype(received){kItems, kItems, kItems};
          ring = (ring + 1) % 3) {
-      rings.at(ring).drain([&](const Ring::Header& header) {
+      drain(rings.at(ring), [&](const Ring::Header& header) {
         const uint64_t expected = received.at(ring)++;
         if (Ring::item_in<Numbered>(header).number != expected || Ring::text_in<Numbered>(header) != text_of(expected))
           ++wrong;
@@ -55,7 +83,7 @@ TEST_CASE("a ring refuses items when the pool is empty, and takes them again onc
   while (ring.push(Numbered{pushed}, text)) ++pushed;
   CHECK(pushed * text.size() > Ring::kSharedChunks * Ring::kChunkBytes * 9 / 10);
   CHECK(pushed * text.size() < Ring::kSharedChunks * Ring::kChunkBytes);
-  CHECK(ring.drain([](const Ring::Header& /*header*/) {}) == pushed);
+  CHECK(drain(ring, [](const Ring::Header& /*header*/) {}) == pushed);
   CHECK(ring.push(Numbered{0}, text));
   CHECK_FALSE(ring.push(Numbered{0}, std::string(Ring::kChunkBytes, 'x')));
 }

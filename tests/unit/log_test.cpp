@@ -263,3 +263,50 @@ TEST_CASE("values past the format's limits are refused as damage") {
       encoded(format::Tick{UINT64_MAX}), encoded(format::Call{0, -5, 1, 0}), std::string(20, '\xFF'), std::string({9}));
   CHECK(read_payload(payload)->process().damaged_blocks == 1);
 }
+
+TEST_CASE("stacks come back as they were written, across epochs") {
+  std::mt19937 random(1);
+  std::deque<std::string> files;
+  std::deque<Frame> frames;
+  Log log(4 << 20);
+  std::vector<const Frame*> written;
+  for (uint64_t step = 0; step < 1500; ++step) {
+    const Frame* stack = written.empty() || random() % 4 == 0 ? nullptr : written[random() % written.size()];
+    stack = &frames.emplace_back(
+        Frame{stack, files.emplace_back(std::to_string(step) + std::string(1500, 'f')).c_str(), "function", step});
+    log.encoder.use_stacks({written.emplace_back(stack), nullptr});
+    log.launch(Log::kernel("work"), step, 1);
+  }
+  log.close();
+  const Reading reading(log.path);
+  REQUIRE(reading.process().head_dropped);
+  REQUIRE(reading.operations.size() > 100);
+  for (const auto& [id, operation] : reading.operations) {
+    const events::Frame* read = operation.call.stacks.python;
+    for (const Frame* frame = written.at(id); frame != nullptr; frame = frame->caller, read = read->caller)
+      REQUIRE((read != nullptr && *read->file == frame->file && read->position == frame->position));
+    REQUIRE(read == nullptr);
+  }
+}
+
+TEST_CASE("a block that is released lives on until it is unmapped") {
+  using format::MemoryAction;
+  struct Levels : events::Sink {
+    void on_allocation(const events::Allocation& allocation) override {
+      changes.emplace_back(allocation.time, allocation.bytes);
+    }
+    std::vector<std::pair<events::Time, int64_t>> changes;
+  } levels;
+  Log log;
+  const auto add = [&](MemoryAction action, uint64_t time, uint64_t block, uint64_t bytes, uint64_t at = 0) {
+    log.encoder.allocation(1, {action, format::Memory::Device, &Log::kContext, time, block, bytes, at});
+  };
+  add(MemoryAction::Free, 30, 7, 0);  // another thread's, and so logged early
+  add(MemoryAction::Allocate, 10, 7, 100);
+  add(MemoryAction::Map, 20, 7, 100, 5000);
+  add(MemoryAction::Free, 35, 8, 0);
+  add(MemoryAction::Unmap, 40, 0, 4000, 4000);
+  log.close();
+  read::Input({log.path}).read(levels);
+  CHECK(levels.changes == decltype(levels.changes){{10, 100}, {40, -100}});
+}

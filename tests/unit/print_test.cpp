@@ -4,14 +4,14 @@
 #include <fstream>
 #include <random>
 
-#include "analyse/demangle.h"
 #include "catch.h"
+#include "origin/demangle.h"
 #include "print/kernel_names.h"
 #include "print/numbers.h"
 #include "print/safe_text.h"
 
 using namespace gshim::print;
-using gshim::analyse::demangled;
+using gshim::origin::demangled;
 
 TEST_CASE("times have nvprof's digits") {
   CHECK(time_text(208) == "208ns");

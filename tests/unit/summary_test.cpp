@@ -3,9 +3,9 @@
 #include <random>
 #include <sstream>
 
-#include "analyse/busy_time.h"
 #include "analyse/filter.h"
 #include "catch.h"
+#include "origin/label.h"
 #include "print/summary_printer.h"
 #include "read/tee.h"
 #include "test_log.h"
@@ -93,18 +93,25 @@ TEST_CASE("in CSV, each column's unit suits its largest GPU activity") {
 )csv");
 }
 
-TEST_CASE("busy time is the union of the intervals, however early the old ones are forgotten") {
+TEST_CASE("busy time is the union of the intervals, and the parts add up, however early the old ones are forgotten") {
   std::mt19937 random(GENERATE(1, 2, 3));
-  analyse::BusyTime busy;
+  analyse::WallTime wall_time;
+  const events::Process process;
+  const events::Device gpu;
+  const std::array<std::string, 2> names = {"gemm", "ncclAllReduce"};
   std::vector<bool> covered(2'200'000);
   for (events::Time time = 0; time < 2'000'000; time += 100) {
     const events::Time start = time + static_cast<events::Time>(random() % 5000);
     const events::Time end = start + static_cast<events::Time>(random() % (random() % 2000 == 0 ? 100'000 : 120));
     std::fill(covered.begin() + start, covered.begin() + end, true);
-    busy.add({start, end});
-    busy.advance(time);
+    const auto kind = random() % 3 == 0 ? format::WorkKind::Memset : format::WorkKind::Kernel;
+    const auto work = std::make_shared<events::Work>(events::Work{kind, &names.at(random() % 2), &gpu});
+    wall_time.on_operation({0, work, {&process, 1, &names[0], {time, time}}, true, nullptr, {start, end}});
+    wall_time.on_watermark(time);
   }
-  CHECK(busy.total() == static_cast<uint64_t>(std::count(covered.begin(), covered.end(), true)));
+  const analyse::GpuWallTime parts = wall_time.finish(&gpu);
+  CHECK(parts.busy() == static_cast<uint64_t>(std::count(covered.begin(), covered.end(), true)));
+  CHECK(parts.start_up + parts.steady() == parts.active.duration());
 }
 
 TEST_CASE("a long kernel that is timed late still covers the short ones beside it") {
@@ -122,10 +129,10 @@ TEST_CASE("a long kernel that is timed late still covers the short ones beside i
 }
 
 TEST_CASE("PyTorch's operators are told from a program's own ranges") {
-  CHECK(analyse::operator_name("aten::addmm, seq = 5, op_id = 12, sizes = [[3]]") == "aten::addmm");
-  CHECK(analyse::operator_name("AddmmBackward, stashed seq=5") == "AddmmBackward");
-  CHECK(analyse::operator_name("aten::empty") == "aten::empty");
-  CHECK(analyse::operator_name("epoch 1, step 2").empty());
+  CHECK(origin::operator_name("aten::addmm, seq = 5, op_id = 12, sizes = [[3]]") == "aten::addmm");
+  CHECK(origin::operator_name("AddmmBackward, stashed seq=5") == "AddmmBackward");
+  CHECK(origin::operator_name("aten::empty") == "aten::empty");
+  CHECK(origin::operator_name("epoch 1, step 2").empty());
 }
 
 TEST_CASE("medians and percentiles are exact for few values, and within 0.05% for many") {

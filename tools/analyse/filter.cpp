@@ -4,8 +4,8 @@
 #include <cctype>
 #include <utility>
 
-#include "analyse/demangle.h"
-#include "analyse/range_summary.h"
+#include "origin/demangle.h"
+#include "origin/label.h"
 
 namespace gshim::analyse {
 namespace {
@@ -43,7 +43,7 @@ bool Filter::in_range(const events::Process* process, uint32_t thread) const {
 
 bool Filter::is_picked(const events::Range& range) const {
   const std::string label = range.label();
-  const std::string_view name = operator_name(label);
+  const std::string_view name = origin::operator_name(label);
   return std::any_of(selection_.ranges.begin(), selection_.ranges.end(), [&](const std::string& pattern) {
     return matches(pattern, label) || (!name.empty() && matches(pattern, name));
   });
@@ -61,7 +61,7 @@ bool Filter::is_picked(const events::Work& work) {
   };
   if (work.graph != nullptr) return has_part(*work.name + " " + work.graph->label);
   const auto [known, is_new] = picked_names_.try_emplace(work.name);
-  if (is_new) known->second = has_part(*work.name) || has_part(demangled(*work.name));
+  if (is_new) known->second = has_part(*work.name) || has_part(origin::demangled(*work.name));
   return known->second;
 }
 
@@ -113,6 +113,14 @@ void Filter::on_range(const events::Range& range) {
   }
   const bool ended_before = range.state == events::Range::State::Closed && range.time.end < selection_.time.start;
   if (!ended_before && range.time.start < selection_.time.end) next_.on_range(range);
+}
+
+void Filter::on_allocation(const events::Allocation& allocation) {
+  bool in_pick = selection_.ranges.empty();
+  for (const events::Scope* scope = allocation.scope.get(); scope != nullptr && !in_pick; scope = scope->outer.get())
+    in_pick = is_picked(*scope->range);
+  const uint32_t device = allocation.device != nullptr ? allocation.device->ordinal : UINT32_MAX;
+  if (in_pick && in_time(allocation.time) && allows(selection_.devices, device)) next_.on_allocation(allocation);
 }
 
 void Filter::on_mark(const events::Range& mark) {

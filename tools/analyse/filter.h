@@ -38,6 +38,10 @@ class Filter final : public events::Sink {
   void on_range_start(const events::Range& range) override;
   void on_range(const events::Range& range) override;
   void on_mark(const events::Range& mark) override;
+  void on_allocation(const events::Allocation& allocation) override;
+  void on_switch(const events::Process& process, events::Time time, bool recording) override {
+    next_.on_switch(process, time, recording);
+  }
   void on_watermark(events::Time time) override { next_.on_watermark(time); }
 
  private:

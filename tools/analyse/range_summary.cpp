@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "origin/label.h"
+
 namespace gshim::analyse {
 namespace {
 
 using events::Range;
+using origin::operator_name;
 
 constexpr size_t kMaxTopGroups = 10'000;
 constexpr size_t kNvprofLabelBytes = 255;
@@ -14,18 +17,6 @@ constexpr size_t kOperatorRows = 10;
 constexpr const char* kOperatorSection = "Operators";
 
 }  // namespace
-
-std::string_view operator_name(std::string_view pattern) {
-  size_t end = std::string_view::npos;
-  for (const std::string_view suffix : {", seq = ", ", op_id = ", ", sizes = [", ", seq=", ", stashed seq="}) {
-    end = std::min(end, pattern.find(suffix));
-  }
-  const std::string_view name = pattern.substr(0, end);
-  for (const std::string_view prefix : {"aten::", "autograd::", "torch::autograd::"}) {
-    if (name.substr(0, prefix.size()) == prefix) return name;
-  }
-  return end != std::string_view::npos ? name : "";
-}
 
 // nvprof tells labels apart by their first characters only, and its own files get its own blocks.
 size_t RangeSummary::telling_bytes(const Range& range) const {

@@ -36,9 +36,6 @@ struct RangeReport {
   Table operators;
 };
 
-/// The name of a PyTorch operator without its numbers and shapes, or nothing for any other label.
-std::string_view operator_name(std::string_view pattern);
-
 class RangeSummary {
  public:
   RangeSummary(RangeDetail detail, bool spread) : detail_(detail), spread_(spread) {}

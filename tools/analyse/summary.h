@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "analyse/activity.h"
-#include "analyse/busy_time.h"
 #include "analyse/copies.h"
 #include "analyse/graph_rows.h"
 #include "analyse/range_summary.h"
+#include "analyse/wall_time.h"
 #include "read/events.h"
 
 namespace gshim::analyse {
@@ -22,7 +22,19 @@ struct DeviceUse {
   uint64_t graph_ns = 0;
   uint64_t copy_ns = 0;  // with memsets and prefetches
   uint64_t busy_ns = 0;
+  uint64_t wall_ns = 0;  // in which its processes recorded
+  GpuWallTime wall_time;
   Table activity;  // if asked for
+};
+
+struct RankUse {
+  std::string rank;
+  std::string host;
+  uint64_t wall_ns = 0;
+  ProcessTotals totals;
+
+  double ns(WorkClass work) const { return totals.ns.at(static_cast<size_t>(work)); }
+  double gpu_ns() const { return totals.ns[0] + totals.ns[1] + totals.ns[2]; }
 };
 
 struct Quality {
@@ -50,6 +62,7 @@ struct SummaryOptions {
   bool copies = false;
   events::Interval time{INT64_MIN, INT64_MAX};  // what a filter has let through
   bool filtered = false;
+  bool hides_work = false;  // of a GPU, within that time
 };
 
 struct Summary {
@@ -60,12 +73,22 @@ struct Summary {
   uint64_t recorded_ns = 0;
   std::vector<events::Interval> windows;  // in which some process recorded
   std::vector<DeviceUse> devices;
+  std::vector<RankUse> ranks;  // if there are several
   std::map<std::string, uint64_t> bytes_by_row;
   Table activity;
   Table graph_kernels;
   Table copies;
   RangeReport ranges;
   Quality quality;
+
+  /// The others wait for it, so it communicates least. Without communication, the one with the most GPU time.
+  const RankUse* slowest_rank() const;
+
+  /// Work that is hidden or has no time would look like idleness.
+  bool explains_idleness() const {
+    return !options.hides_work && quality.count(events::Untimed::No) >= (quality.logged + quality.dropped) / 100 * 99 &&
+           quality.count(events::Untimed::No) > 0;
+  }
 };
 
 /// One pass, in memory that follows the number of names and not the number of launches.
@@ -78,10 +101,20 @@ class SummaryBuilder final : public events::Sink {
         graphs_(run),
         ranges_(options.ranges, options.rows.spread) {}
 
-  void on_call(const events::Call& call) override { activity_.add_call(call); }
+  void on_call(const events::Call& call) override {
+    activity_.add_call(call);
+    wall_time_.on_call(call);
+  }
   void on_operation(const events::Operation& operation) override;
-  void on_range(const events::Range& range) override { ranges_.add_range(range); }
-  void on_watermark(events::Time time) override { watermark_ = time; }
+  void on_range_start(const events::Range& range) override { wall_time_.on_range_start(range); }
+  void on_range(const events::Range& range) override {
+    ranges_.add_range(range);
+    wall_time_.on_range(range);
+  }
+  void on_switch(const events::Process& process, events::Time time, bool recording) override {
+    wall_time_.on_switch(process, time, recording);
+  }
+  void on_watermark(events::Time time) override { wall_time_.on_watermark(time); }
 
   Summary finish();
 
@@ -89,7 +122,6 @@ class SummaryBuilder final : public events::Sink {
   struct DeviceTotals {
     explicit DeviceTotals(bool spread) : activity(spread) {}
     DeviceUse use;
-    BusyTime busy;
     std::array<double, 3> adjustments{};  // of kernels, graphs and copies
     Activity activity;
   };
@@ -98,6 +130,8 @@ class SummaryBuilder final : public events::Sink {
   void add_to_quality(const events::Operation& operation);
   void finish_times(Summary& summary) const;
   void finish_devices(Summary& summary);
+  void finish_ranks(Summary& summary);
+  std::vector<events::Interval> windows_of(const std::set<const events::Process*>& processes) const;
 
   events::Run& run_;
   SummaryOptions options_;
@@ -107,7 +141,7 @@ class SummaryBuilder final : public events::Sink {
   Copies copies_;
   std::map<const events::Device*, DeviceTotals> devices_;
   Quality quality_;
-  events::Time watermark_ = INT64_MIN;
+  WallTime wall_time_;
 };
 
 }  // namespace gshim::analyse

@@ -4,13 +4,31 @@
 
 namespace gshim::analyse {
 
+namespace {
+
+double size_of(const Cell& cell) {
+  if (const auto* time = std::get_if<Duration>(&cell)) return static_cast<double>(time->ns);
+  if (const auto* change = std::get_if<Change>(&cell)) return std::abs(static_cast<double>(change->ns));
+  if (const auto* size = std::get_if<Bytes>(&cell)) return static_cast<double>(size->count);
+  if (const auto* rate = std::get_if<Throughput>(&cell)) return rate->bytes_per_second;
+  if (const auto* count = std::get_if<uint64_t>(&cell)) return static_cast<double>(*count);
+  return 0;
+}
+
+}  // namespace
+
 void Column::note(const Cell& cell) {
-  if (std::holds_alternative<std::monostate>(cell)) return;
-  double value = 0;
-  if (const auto* time = std::get_if<Duration>(&cell)) value = static_cast<double>(time->ns);
-  if (const auto* size = std::get_if<Bytes>(&cell)) value = static_cast<double>(size->count);
-  if (const auto* rate = std::get_if<Throughput>(&cell)) value = rate->bytes_per_second;
-  largest = std::max(largest.value_or(0), value);
+  if (!std::holds_alternative<std::monostate>(cell)) largest = std::max(largest.value_or(0), size_of(cell));
+}
+
+void Table::sort_down(size_t column) {
+  std::stable_sort(rows.begin(), rows.end(),
+                   [&](const Row& left, const Row& right) { return size_of(left[column]) > size_of(right[column]); });
+}
+
+void Table::keep_first(size_t limit) {
+  rows_left_out += rows.size() - std::min(rows.size(), limit);
+  rows.resize(std::min(rows.size(), limit));
 }
 
 std::vector<Column> Table::measured_columns() const {

@@ -1,6 +1,7 @@
 // A report's results as typed values. The printers decide how they look.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -29,6 +30,16 @@ struct Throughput {
   double bytes_per_second;
 };
 
+/// FLOPs, or FLOPs a second.
+struct Quantity {
+  double value;
+};
+
+/// Of a time, up or down.
+struct Change {
+  int64_t ns;
+};
+
 /// A name as the driver has it, perhaps mangled. A trace's text also shows the rest.
 struct Symbol {
   events::Name name;
@@ -39,8 +50,8 @@ struct Symbol {
 using Dimensions = std::array<uint32_t, 3>;
 
 /// monostate: there is no such value.
-using Cell =
-    std::variant<std::monostate, std::string, Symbol, uint64_t, Duration, Percent, Bytes, Throughput, Dimensions>;
+using Cell = std::variant<std::monostate, std::string, Symbol, uint64_t, Duration, Percent, Bytes, Throughput,
+                          Dimensions, Quantity, Change>;
 using Row = std::vector<Cell>;
 
 struct Column {
@@ -65,7 +76,7 @@ struct Column {
   size_t width = 8;
   int spare = 0;  // a narrow terminal leaves out those with 1, and then those with 2
   uint8_t outputs = kAll;
-  std::string csv_title = "";                    // where it is another
+  std::string csv_title = {};                    // where it is another
   std::optional<double> largest = std::nullopt;  // chooses the unit where the column has one
 
   void note(const Cell& cell);
@@ -79,9 +90,18 @@ struct Table {
   std::vector<std::string> unit_sections = {};
   uint64_t rows_left_out = 0;
 
+  /// By a column of times, sizes or counts, largest first.
+  void sort_down(size_t column);
+  void keep_first(size_t limit);
+
   /// With `largest` filled in.
   std::vector<Column> measured_columns() const;
 };
+
+inline Cell share_of(double part, double whole) { return whole > 0 ? Cell(Percent{100 * part / whole}) : Cell(); }
+
+/// An estimate can fall below 0, which no time does.
+inline Duration duration_of(double ns) { return {static_cast<uint64_t>(std::clamp(std::round(ns), 0.0, 1e19))}; }
 
 /// In whole bytes a second, as nvprof has it.
 inline Cell throughput_of(uint64_t bytes, uint64_t ns) {

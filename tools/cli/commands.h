@@ -7,6 +7,13 @@ namespace gshim::cli {
 /// Each gives `command` its options and its action.
 void define_run(Command& command);
 void define_summary(Command& command);
+void define_ops(Command& command);
+void define_layers(Command& command);
+void define_lines(Command& command);
+void define_idle(Command& command);
+void define_memory(Command& command);
+void define_timeline(Command& command);
+void define_diff(Command& command);
 void define_start(Command& command);
 void define_stop(Command& command);
 void define_export(Command& command);

@@ -11,6 +11,7 @@
 #include "base/calibration_file.h"
 #include "base/settings.h"
 #include "cli/commands.h"
+#include "cli/environment.h"
 #include "cli/profiled_command.h"
 #include "doctor/probe.h"
 #include "doctor/probe_run.h"
@@ -25,7 +26,7 @@ using doctor::kLengths;
 using doctor::ProbeRun;
 using Launch = ProbeRun::Launch;
 
-struct Options {
+struct DoctorOptions {
   std::vector<uint32_t> devices;
   std::string probe_answers;
   bool keeps_nothing = false;
@@ -46,15 +47,13 @@ class Folder {
   std::string path;
 };
 
-std::string variable(const char* name) { return getenv(name) != nullptr ? getenv(name) : ""; }
-
 double excess(const Launch& launch) { return launch.logged_ns - launch.own_ns; }
 
 std::string microseconds(double ns) { return fmt::format("{:.2f}us", ns / 1000); }
 
 class Doctor {
  public:
-  explicit Doctor(const Options& options) : options_(options) {}
+  explicit Doctor(const DoctorOptions& options) : options_(options) {}
 
   int examine() {
     try {
@@ -183,7 +182,7 @@ class Doctor {
     }
   }
 
-  const Options& options_;
+  const DoctorOptions& options_;
   Folder folder_;
   std::map<std::string, std::string> variables_;
   size_t devices_ = 1;
@@ -193,7 +192,7 @@ class Doctor {
 }  // namespace
 
 void define_doctor(Command& command) {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DoctorOptions>();
   command.describe(
       "Check gshim on this machine with kernels of known length, and calibrate its times for each GPU.\nRun it while "
       "the GPU is otherwise idle.",

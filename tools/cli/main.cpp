@@ -24,6 +24,13 @@ struct Listed {
 constexpr Listed kCommands[] = {
     {"run", define_run, "Record a command and print its summary, with nvprof's flags"},
     {"summary", define_summary, "nvprof's tables and traces"},
+    {"ops", define_ops, "torch.profiler's table of operators"},
+    {"layers", define_layers, "Time, FLOPs and Tensor Core use by layer, forward and backward"},
+    {"lines", define_lines, "Time and synchronisation by line of source"},
+    {"idle", define_idle, "Why the GPU waits, and what to do about it"},
+    {"memory", define_memory, "Device and pinned memory: the peak, and who held it"},
+    {"timeline", define_timeline, "Streams and ranges, in the terminal"},
+    {"diff", define_diff, "What changed between two runs"},
     {"start", define_start, "Switch recording on in a running program"},
     {"stop", define_stop, "Switch it off"},
     {"export", define_export, "Write another tool's format"},

@@ -17,6 +17,7 @@
 
 #include "base/name_pattern.h"
 #include "base/settings.h"
+#include "cli/environment.h"
 #include "cli/switch.h"
 #include "print/safe_text.h"
 #include "read/log_reader.h"
@@ -26,11 +27,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-
-std::string variable(const char* name) {
-  const char* value = getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::string make_list_file() {
   for (const std::string& folder :

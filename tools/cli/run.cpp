@@ -30,6 +30,7 @@ struct Options {
   SummaryRequest request;
   Command::Words command;
   std::map<std::string, std::string> variables = {{"GSHIM_QUIET", "on"}};
+  std::map<std::string, bool> switches;
   std::string output;
   std::string import;
   std::string log_file = "%2";
@@ -191,6 +192,10 @@ int run(Options& options) {
   request.tables.rows.api = options.trace_api && options.api_calls != "none";
   if (options.api_calls == "runtime") request.source.selection.api_layer = read::ApiLayer::Runtime;
   if (options.api_calls == "driver") request.source.selection.api_layer = read::ApiLayer::Driver;
+  for (const auto& [variable, given] : options.switches) {
+    if (given) options.variables[variable] = "on";
+  }
+  if (getenv(kStacksVariable) == nullptr) options.variables.emplace(kStacksVariable, "python");
   if (!options.trace_gpu) options.variables["GSHIM_TIMING"] = "off";
   if (options.concurrent == "off") options.variables["CUDA_LAUNCH_BLOCKING"] = "1";
   return options.import.empty() ? profile(options) : import(options);
@@ -200,6 +205,10 @@ void add_recording_options(Command& command, Options& options) {
   command.group("Recording");
   for (const SettingDeclaration& setting : kSettings) {
     if (setting.flag == nullptr) continue;
+    if (*setting.value_name == '\0') {
+      command.flag(setting.flag, options.switches[setting.variable], setting.help);
+      continue;
+    }
     command.value(setting.flag, setting.value_name, setting.help, [&](const std::string& value) {
       Settings checked;
       if (!setting.parse(value.c_str(), checked)) throw UsageError(setting.fault);

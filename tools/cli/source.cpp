@@ -1,6 +1,7 @@
 #include "cli/source.h"
 
 #include "base/settings.h"
+#include "read/tee.h"
 
 namespace gshim::cli {
 namespace {
@@ -13,7 +14,8 @@ read::InputOptions with_progress(read::InputOptions options, ProgressLine& line)
 }  // namespace
 
 void SourceOptions::add_files_to(Command& command) {
-  command.operands("FILE...", paths, "gshim logs (log.bin), or files of nvprof, nsys or torch.profiler");
+  command.operands("FILE...", paths,
+                   "gshim logs (log.bin), files of nvprof, nsys or torch.profiler, or folders of them");
 }
 
 void SourceOptions::add_filters_to(Command& command) {
@@ -29,6 +31,7 @@ void SourceOptions::add_filters_to(Command& command) {
   command.ids("--device", "N", selection.devices, "Only these GPUs");
   command.ids("--stream", "N", selection.streams, "Only these streams");
   command.ids("--process", "PID", input.pids, "Only these processes");
+  command.ids("--rank", "N", input.ranks, "Only these ranks");
   time("--from", from, "Only what was launched from this long after the run's start");
   time("--to", to, "Only what was launched before then");
   time("--last", last, "Only the end of the run, or of a live log");
@@ -50,16 +53,19 @@ Source::Source(const SourceOptions& options)
   if (options.last) selection_.time.start = after(input_.end(), -static_cast<events::Time>(*options.last));
 }
 
-void Source::read(events::Sink& sink, bool prints) {
+void Source::read(events::Sink& sink, bool prints, events::Sink* unfiltered) {
   if (prints) progress_.disable();
   analyse::Filter filter(selection_, sink);
-  input_.read(filtered_ || selection_.api_layer ? filter : sink, selection_.time.start);
+  events::Sink& selected = filtered_ || selection_.api_layer ? filter : sink;
+  read::Tee both(unfiltered != nullptr ? *unfiltered : selected, selected);
+  input_.read(unfiltered != nullptr ? both : selected, selection_.time.start);
   progress_.erase();
 }
 
 analyse::SummaryOptions Source::noted_in(analyse::SummaryOptions summary) const {
   summary.time = selection_.time;
   summary.filtered = filtered_;
+  summary.hides_work = !selection_.kernels.empty() || !selection_.streams.empty() || !selection_.ranges.empty();
   return summary;
 }
 

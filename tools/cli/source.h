@@ -29,8 +29,11 @@ class Source {
  public:
   explicit Source(const SourceOptions& options);
 
-  /// Shows progress on a terminal, unless the sink prints as it goes.
-  void read(events::Sink& sink, bool prints = false);
+  /// Shows progress on a terminal, unless the sink prints as it goes. `unfiltered` gets each event first.
+  void read(events::Sink& sink, bool prints = false, events::Sink* unfiltered = nullptr);
+
+  /// Later reads begin at the run's start, whatever the options say.
+  void open_start() { selection_.time.start = INT64_MIN; }
 
   events::Run& run() { return input_.run; }
 

@@ -42,7 +42,7 @@ std::vector<std::string> logs_of_runs(const std::vector<std::string>& heads) {
   std::vector<std::string> logs;
   std::vector<std::string> unreadable;
   for (const std::string& head : heads) {
-    for (const events::Process& process : read::processes_of_run(head, unreadable)) logs.push_back(process.path);
+    for (const events::Process& process : read::RunFiles().processes_of(head, unreadable)) logs.push_back(process.path);
   }
   std::sort(logs.begin(), logs.end());
   logs.erase(std::unique(logs.begin(), logs.end()), logs.end());

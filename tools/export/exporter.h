@@ -4,7 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "analyse/summary.h"
 #include "export/output_file.h"
+#include "origin/origins.h"
+#include "origin/source_lines.h"
 #include "read/events.h"
 
 namespace gshim::exports {
@@ -13,9 +16,19 @@ namespace gshim::exports {
 class Exporter : public events::Sink {
  public:
   /// Completes the file, and returns a sentence for each thing that its format could not hold.
-  virtual std::vector<std::string> finish() = 0;
+  virtual std::vector<std::string> finish(const analyse::Summary& summary) = 0;
 };
 
-std::unique_ptr<Exporter> nvprof_exporter(events::Run& run, const OutputFile& file);
+struct Job {
+  events::Run& run;
+  const origin::Origins& origins;
+  origin::SourceLines& lines;
+  const OutputFile& file;
+};
+
+std::unique_ptr<Exporter> nvprof_exporter(const Job& job);
+std::unique_ptr<Exporter> chrome_exporter(const Job& job);
+std::unique_ptr<Exporter> folded_exporter(const Job& job);
+std::unique_ptr<Exporter> html_exporter(const Job& job);
 
 }  // namespace gshim::exports

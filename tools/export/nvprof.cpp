@@ -102,7 +102,7 @@ class NvprofExporter final : public Exporter {
 
   void on_mark(const events::Range& mark) override { add_marker(kMark, mark, mark.time.start); }
 
-  std::vector<std::string> finish() override {
+  std::vector<std::string> finish(const analyse::Summary& /*summary*/) override {
     for (const Process& process : run_.processes) {
       add_name(kProcessObject, object_id(process.pid, 0), fmt::format("{}", fmt::join(process.command, " ")));
       for (const auto& [thread, name] : process.thread_names)
@@ -224,8 +224,8 @@ class NvprofExporter final : public Exporter {
 
 }  // namespace
 
-std::unique_ptr<Exporter> nvprof_exporter(events::Run& run, const OutputFile& file) {
-  return std::make_unique<NvprofExporter>(run, file);
+std::unique_ptr<Exporter> nvprof_exporter(const Job& job) {
+  return std::make_unique<NvprofExporter>(job.run, job.file);
 }
 
 }  // namespace gshim::exports

@@ -99,6 +99,13 @@ std::string size_in_unit(double bytes, int unit, bool whole, bool csv) {
   return csv ? fmt::format("{:.6f}", value) : under_unit_row(value, whole ? 8 : 10);
 }
 
+std::string quantity_text(double value) {
+  constexpr std::array<std::string_view, 7> kPrefixes = {"", "k", "M", "G", "T", "P", "E"};
+  size_t power = 0;
+  for (; value >= 999.95 && power + 1 < kPrefixes.size(); ++power) value /= 1000;
+  return fmt::format("{:.4g}{}", value, kPrefixes.at(power));
+}
+
 std::string grouped(uint64_t count) {
   std::string text = std::to_string(count);
   for (size_t at = text.size(); at > 3; at -= 3) text.insert(at - 3, ",");

@@ -31,6 +31,9 @@ std::string rate_text(double bytes_per_second, size_t width = SIZE_MAX);
 /// Under a unit row. A size is `whole`, and a rate is not.
 std::string size_in_unit(double bytes, int unit, bool whole, bool csv);
 
+/// With a prefix of the SI: 12.3G.
+std::string quantity_text(double value);
+
 /// 1,234,567.
 std::string grouped(uint64_t count);
 

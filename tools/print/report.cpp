@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyse/idle.h"
 #include "print/summary_notes.h"
 
 namespace gshim::print {
@@ -23,7 +24,13 @@ void write_device(Json& json, const analyse::DeviceUse& use) {
   const events::Device& device = *use.device;
   json.begin_object().key("device").number(device.ordinal).key("host").text(device.host).key("name").text(device.name);
   json.key("kernel_ns").number(use.kernel_ns).key("graph_ns").number(use.graph_ns).key("copy_ns").number(use.copy_ns);
-  json.key("busy_ns").number(use.busy_ns).key("calibrated").truth(device.calibrated).key("floor_ns");
+  json.key("wall_ns")
+      .number(use.wall_ns)
+      .key("busy_ns")
+      .number(use.busy_ns)
+      .key("calibrated")
+      .truth(device.calibrated)
+      .key("floor_ns");
   (device.floor_ns ? json.number(*device.floor_ns) : json.null()).end();
 }
 
@@ -70,7 +77,8 @@ void Report::print_json_head() {
   for (const events::Process& process : summary.run->processes) write_process(*json, process, summary.start);
   json->end().key("devices").begin_array();
   for (const analyse::DeviceUse& use : summary.devices) write_device(*json, use);
-  json->end();
+  json->end().key("ranks").table(analyse::rank_table(summary), style).key("slowest_rank");
+  summary.slowest_rank() != nullptr ? json->text(summary.slowest_rank()->rank) : json->null();
 }
 
 void Report::note(const std::string& line) {
@@ -80,6 +88,21 @@ void Report::note(const std::string& line) {
   }
   if (&notes_ != &out) out.flush();
   notes_ << prefix_ + line + '\n';
+}
+
+void Report::table(const std::string& key, const std::string& heading, const analyse::Table& table,
+                   const std::function<void(std::ostream&)>& print) {
+  if (json != nullptr) {
+    json->key(key).table(table, style);
+  } else if (style.format == Format::Csv) {
+    if (tables_++ > 0) return;
+    print_table(out, table, style);
+  } else if (!table.rows.empty()) {
+    if (!heading.empty()) note(heading);
+    print ? print(out) : print_table(out, table, style);
+    out << '\n';
+  }
+  if (table.rows_left_out > 0) note(counted(table.rows_left_out, "more row") + " left out by --limit");
 }
 
 void Report::end() {

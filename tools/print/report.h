@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <ostream>
 #include <string>
@@ -15,10 +16,14 @@ namespace gshim::print {
 /// Text all goes to `out`. CSV puts only tables there, and its sentences in `notes`. JSON is one object.
 class Report {
  public:
-  Report(std::ostream& out, std::ostream& notes, const analyse::Summary& summary, const Style& style);
+  Report(std::ostream& tables, std::ostream& notes, const analyse::Summary& about, const Style& look);
 
   /// A sentence, which must be printable. JSON collects them as "notes".
   void note(const std::string& line);
+
+  /// One of a report's tables, under `key` in JSON. CSV holds only the first. `print` gives text another layout.
+  void table(const std::string& key, const std::string& heading, const analyse::Table& table,
+             const std::function<void(std::ostream&)>& print = nullptr);
   void end();
 
   /// Text and nvprof's CSV have a table for each part, with headings. Otherwise CSV is one table.
@@ -35,6 +40,7 @@ class Report {
 
   std::ostream& notes_;
   std::string prefix_;
+  size_t tables_ = 0;
   std::vector<std::string> json_notes_;
 };
 

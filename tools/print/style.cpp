@@ -1,6 +1,6 @@
 #include "print/style.h"
 
-#include "analyse/demangle.h"
+#include "origin/demangle.h"
 #include "print/kernel_names.h"
 #include "print/safe_text.h"
 
@@ -9,7 +9,7 @@ namespace gshim::print {
 const std::string& Style::name_of(events::Name symbol) const {
   if (!demangle) return *symbol;
   const auto [known, is_new] = demangled_names.try_emplace(symbol);
-  if (is_new) known->second = analyse::demangled(*symbol);
+  if (is_new) known->second = origin::demangled(*symbol);
   return known->second;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "print/findings.h"
 #include "print/safe_text.h"
 #include "print/summary_notes.h"
 
@@ -21,6 +22,14 @@ bool spans_hosts(const events::Run& run) {
                      [&](const Process& process) { return process.host != run.processes.front().host; });
 }
 
+// On a terminal, a cluster's lines would push the tables off the screen.
+void add_list(std::vector<std::string>& lines, const std::vector<std::string>& listed, const Style& style) {
+  const size_t shown = style.terminal_width > 0 && listed.size() > 10 ? 8 : listed.size();
+  lines.insert(lines.end(), listed.begin(), listed.begin() + static_cast<ptrdiff_t>(shown));
+  if (shown < listed.size())
+    lines.push_back(fmt::format("  and {} more, which piped output lists", listed.size() - shown));
+}
+
 void add_processes(std::vector<std::string>& lines, const events::Run& run, const Style& style) {
   if (run.processes.size() == 1) {
     if (style.layout != Style::Layout::NvprofLive)
@@ -29,11 +38,29 @@ void add_processes(std::vector<std::string>& lines, const events::Run& run, cons
   }
   lines.push_back(fmt::format("Profiling {} processes (pick with --process PID):", run.processes.size()));
   const bool name_hosts = spans_hosts(run);
+  std::vector<std::string> listed;
   for (const Process& process : run.processes) {
-    lines.push_back(fmt::format("  {}{}{}: {}", process.pid, name_hosts ? " on " + printable(process.host) : "",
-                                process.rank.empty() ? "" : ", rank " + printable(process.rank),
-                                command_of(process, style)));
+    listed.push_back(fmt::format("  {}{}{}: {}", process.pid, name_hosts ? " on " + printable(process.host) : "",
+                                 process.rank.empty() ? "" : ", rank " + printable(process.rank),
+                                 command_of(process, style)));
   }
+  add_list(lines, listed, style);
+}
+
+void add_ranks(std::vector<std::string>& lines, const Summary& summary, const Style& style) {
+  using analyse::WorkClass;
+  const analyse::RankUse* slowest = summary.slowest_rank();
+  if (slowest == nullptr) return;
+  const auto time = [](double ns) { return time_text(analyse::duration_of(ns).ns); };
+  std::vector<std::string> listed;
+  for (const analyse::RankUse& use : summary.ranks) {
+    listed.push_back(fmt::format("Rank {}: wall {}, compute {}, communication {}, copies {}", printable(use.rank),
+                                 time_text(use.wall_ns), time(use.ns(WorkClass::Compute)),
+                                 time(use.ns(WorkClass::Communication)), time(use.ns(WorkClass::Copy))));
+  }
+  add_list(lines, listed, style);
+  lines.push_back(fmt::format("Slowest rank: {}{}", printable(slowest->rank),
+                              slowest->host.empty() ? "" : " on " + printable(slowest->host)));
 }
 
 std::string device_line(const Summary& summary, const analyse::DeviceUse& use) {
@@ -56,8 +83,7 @@ std::string device_line(const Summary& summary, const analyse::DeviceUse& use) {
     line += fmt::format("graphs {} ({:.1f}% of GPU time), ", time_text(use.graph_ns),
                         percent(use.graph_ns, use.kernel_ns + use.graph_ns + use.copy_ns));
   }
-  return line +
-         fmt::format("copies {}, busy {:.1f}%", time_text(use.copy_ns), percent(use.busy_ns, summary.recorded_ns));
+  return line + fmt::format("copies {}, busy {:.1f}%", time_text(use.copy_ns), percent(use.busy_ns, use.wall_ns));
 }
 
 std::string windows_line(const Summary& summary) {
@@ -96,10 +122,17 @@ std::vector<std::string> head_lines(const Summary& summary, const Style& style) 
         summary.options.time.start > INT64_MIN || summary.options.time.end < INT64_MAX ? " and selected" : "");
     if (!summary.windows.empty()) lines.push_back(windows_line(summary));
   }
-  for (const analyse::DeviceUse& use : summary.devices) lines.push_back(device_line(summary, use));
+  std::vector<std::string> devices;
+  devices.reserve(summary.devices.size());
+  for (const analyse::DeviceUse& use : summary.devices) devices.push_back(device_line(summary, use));
+  add_list(lines, devices, style);
+  add_ranks(lines, summary, style);
   std::vector<std::string> moved;
   for (const auto& [row, bytes] : summary.bytes_by_row) moved.push_back(last_word(row) + " " + grouped(bytes));
   if (!moved.empty()) lines.push_back(fmt::format("Bytes: {}", fmt::join(moved, "; ")));
+  origin::SourceLines sources;
+  const std::vector<analyse::Finding> findings = analyse::findings_in(summary, sources);
+  if (!findings.empty()) lines.push_back(headline_of(findings.front()) + " (`gshim idle`)");
   return lines;
 }
 

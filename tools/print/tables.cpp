@@ -41,6 +41,12 @@ struct Shown {
   std::optional<std::string> in_unit(const Cell& cell, bool csv) const {
     if (const auto* time = std::get_if<analyse::Duration>(&cell))
       return csv ? time_csv(time->ns, time_unit) : time_text(time->ns, time_unit);
+    if (const auto* change = std::get_if<analyse::Change>(&cell)) {
+      const uint64_t size = std::abs(change->ns);
+      return (change->ns < 0 ? "-" : csv ? "" : "+") + (csv ? time_csv(size, time_unit) : time_text(size, time_unit));
+    }
+    if (const auto* quantity = std::get_if<analyse::Quantity>(&cell))
+      return csv ? fmt::format("{:.0f}", quantity->value) : quantity_text(quantity->value);
     if (const auto* size = std::get_if<analyse::Bytes>(&cell))
       return size_in_unit(static_cast<double>(size->count), size_unit, true, csv);
     if (const auto* rate = std::get_if<analyse::Throughput>(&cell))
@@ -190,6 +196,9 @@ class TextWriter final : public TableWriter {
     if (const auto* extent = std::get_if<analyse::Dimensions>(&cell)) return extent_text(*extent, width);
     if (has_unit_row_) return shown.in_unit(cell, false).value_or("-");
     if (const auto* time = std::get_if<analyse::Duration>(&cell)) return time_text(time->ns);
+    if (const auto* change = std::get_if<analyse::Change>(&cell))
+      return (change->ns < 0 ? "-" : "+") + time_text(std::abs(change->ns));
+    if (const auto* quantity = std::get_if<analyse::Quantity>(&cell)) return quantity_text(quantity->value);
     if (const auto* size = std::get_if<analyse::Bytes>(&cell)) return size_text(size->count, width);
     if (const auto* rate = std::get_if<analyse::Throughput>(&cell)) return rate_text(rate->bytes_per_second, width);
     if (const auto* share = std::get_if<analyse::Percent>(&cell)) return fmt::format("{:.2f}%", share->value);

@@ -60,6 +60,8 @@ Definitions::Definitions(events::Run& run, const events::Process& process)
 void Definitions::begin_epoch() {
   texts_.clear();
   sites_.clear();
+  frames_.clear();
+  modules_.clear();
 }
 
 void Definitions::define(const format::String& record) {
@@ -168,6 +170,22 @@ void Definitions::define(const format::Context& record) {
 void Definitions::define(const format::Graph& record) {
   events::Graph*& graph = graphs_[record.id];
   if (graph == nullptr) graph = &run_.graphs.emplace_back(events::Graph{std::string(record.label), {}});
+}
+
+void Definitions::define(const format::Module& record) {
+  modules_[record.id] = {
+      run_.module({std::string(record.path), std::string(record.build_id), record.file_bytes, record.modified_unix_ns}),
+      record.base};
+}
+
+void Definitions::define(const format::Frame& record) {
+  if (record.id == 0) throw Malformed();
+  const auto [module, base] = modules_[record.module];
+  const events::Frame* caller = frame(record.caller);
+  const events::Frame* defined =
+      run_.frame(record.file != 0 ? events::Frame{caller, name(record.file), name(record.function), record.line}
+                                  : events::Frame{caller, nullptr, nullptr, record.address - base, module});
+  entry_for(frames_, record.id) = defined;
 }
 
 void Definitions::define(const format::GraphKernel& record) {

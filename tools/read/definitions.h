@@ -31,11 +31,14 @@ class Definitions {
   void define(const format::Context& record);
   void define(const format::Graph& record);
   void define(const format::GraphKernel& record);
+  void define(const format::Module& record);
+  void define(const format::Frame& record);
 
   /// For labels, which may be ever new, and so are freed with their last use.
   std::shared_ptr<const std::string> text(uint32_t id) const;
   events::Name name(uint32_t id);
   const Site& site(uint32_t id) const;
+  const events::Frame* frame(uint32_t id) const { return id < frames_.size() ? frames_[id] : nullptr; }
 
   /// Null until the context is defined.
   events::Device* device_of(uint32_t context) { return devices_[context]; }
@@ -58,7 +61,9 @@ class Definitions {
   Site lost_site_;
   std::vector<Text> texts_;
   std::vector<Site> sites_;
-  std::unordered_map<uint32_t, events::Device*> devices_;  // by context
+  std::vector<const events::Frame*> frames_;
+  std::unordered_map<uint32_t, std::pair<const events::Module*, uint64_t>> modules_;  // and their bases
+  std::unordered_map<uint32_t, events::Device*> devices_;                             // by context
   std::map<std::tuple<const void*, uint64_t, std::array<uint32_t, 3>, uint32_t>, std::shared_ptr<History>> histories_;
   std::unordered_map<uint32_t, uint32_t> only_contexts_;  // by GPU; 0 where it has had several
   std::unordered_map<uint32_t, events::Graph*> graphs_;

@@ -30,6 +30,12 @@ std::shared_ptr<const Scope> scope_without(const std::shared_ptr<const Scope>& s
   return rebuilt;
 }
 
+const Frame* Run::frame(Frame frame) {
+  if (frame.caller != nullptr && frame.caller->depth >= format::kMaxFrames) frame.caller = nullptr;
+  frame.depth = frame.caller != nullptr ? frame.caller->depth + 1 : 1;
+  return &*frames_.insert(frame).first;
+}
+
 std::string copy_name(std::string_view direction) { return "[CUDA memcpy " + std::string(direction) + "]"; }
 
 std::string_view memory_name(format::Memory memory) {

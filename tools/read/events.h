@@ -12,10 +12,15 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <unordered_set>
 #include <vector>
 
 #include "log/format.h"
+
+namespace gshim::origin {
+struct Origin;
+}
 
 namespace gshim::events {
 
@@ -93,6 +98,37 @@ struct Process {
   }
 };
 
+/// A file of machine code.
+struct Module {
+  std::string path;
+  std::string build_id;
+  uint64_t file_bytes = 0;
+  uint64_t modified_unix_ns = 0;
+
+  auto key() const { return std::tie(path, build_id, file_bytes, modified_unix_ns); }
+  bool operator<(const Module& other) const { return key() < other.key(); }
+};
+
+/// A stack is its innermost frame. Equal stacks are one pointer, owned by the Run.
+struct Frame {
+  const Frame* caller = nullptr;
+  Name file = nullptr;  // null for native code
+  Name function = nullptr;
+  uint64_t position = 0;  // a line, or the address in `module` to which the call returns
+  const Module* module = nullptr;
+  size_t depth = 0;
+
+  auto key() const { return std::tie(caller, file, function, position, module); }
+  bool operator<(const Frame& other) const { return key() < other.key(); }
+};
+
+struct Stacks {
+  const Frame* python = nullptr;
+  const Frame* native = nullptr;
+
+  bool operator<(const Stacks& other) const { return std::tie(python, native) < std::tie(other.python, other.native); }
+};
+
 /// An NVTX range, or a mark.
 struct Range {
   enum class State { Open, Closed, Broken };  // Broken: its end was never seen
@@ -104,6 +140,11 @@ struct Range {
   std::vector<uint64_t> numbers;
   Interval time;
   State state = State::Open;
+  bool may_overlap = false;  // it was started and ended, not pushed and popped
+  const Frame* stack = nullptr;
+
+  /// What origin::Origins made of it, which then lives as long as any operation inside it.
+  mutable std::shared_ptr<origin::Origin> origin = nullptr;
 
   std::string label() const;
 };
@@ -125,6 +166,7 @@ struct Call {
   Interval time;
   uint32_t result = 0;
   uint64_t id = 0;  // nvprof's correlation id: unique in its process, or 0 if unknown
+  Stacks stacks = {};
 };
 
 /// One side of a copy between two GPUs.
@@ -194,6 +236,18 @@ struct Operation {
   double estimate() const { return adjustment + (timed() ? static_cast<double>(time.duration()) : 0); }
 };
 
+/// Memory was allocated or freed at the driver.
+struct Allocation {
+  const Process* process = nullptr;
+  Time time = 0;
+  std::shared_ptr<const Scope> scope;
+  Stacks stacks;
+  uint64_t id = 0;  // of the block, in its process
+  format::Memory memory = format::Memory::Unknown;
+  const Device* device = nullptr;
+  int64_t bytes = 0;  // below 0 for a free
+};
+
 /// Calls arrive when they return, ranges when they end, and operations when their fate is known.
 class Sink {
  public:
@@ -203,6 +257,8 @@ class Sink {
   virtual void on_range_start(const Range& /*range*/) {}  // the same object comes to on_range
   virtual void on_range(const Range& /*range*/) {}
   virtual void on_mark(const Range& /*mark*/) {}
+  virtual void on_allocation(const Allocation& /*allocation*/) {}  // each process's in order of time
+  virtual void on_switch(const Process& /*process*/, Time /*time*/, bool /*recording*/) {}
 
   /// No later operation, call or mark starts before this time.
   virtual void on_watermark(Time /*time*/) {}
@@ -212,6 +268,10 @@ class Sink {
 class Run {
  public:
   Name name(std::string_view text) { return &*names_.emplace(text).first; }
+  const Module* module(const Module& module) { return &*modules_.insert(module).first; }
+
+  /// A frame past the greatest depth begins a stack of its own.
+  const Frame* frame(Frame frame);
 
   std::deque<Process> processes;
   std::deque<Device> devices;
@@ -221,6 +281,8 @@ class Run {
 
  private:
   std::unordered_set<std::string> names_;
+  std::set<Module> modules_;
+  std::set<Frame> frames_;
 };
 
 }  // namespace gshim::events

@@ -21,17 +21,6 @@ bool ends_with(std::string_view text, std::string_view end) {
   return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
 }
 
-std::string shell_quoted(const std::string& word) {
-  const auto is_plain = [](char each) {
-    return isalnum(static_cast<unsigned char>(each)) != 0 ||
-           std::string_view("_-./").find(each) != std::string_view::npos;
-  };
-  if (std::all_of(word.begin(), word.end(), is_plain)) return word;
-  std::string quoted = "'";
-  for (const char character : word) quoted += character == '\'' ? std::string("'\\''") : std::string(1, character);
-  return quoted + "'";
-}
-
 std::string verdict_on(const std::string& path, std::string_view start, std::string_view unpacked) {
   if (starts_with(start, "NVIDIA Tegra Profiler Report") || ends_with(path, ".nsys-rep") || ends_with(path, ".qdrep")) {
     return "is an Nsight Systems report; read the .sqlite file that this makes: nsys export --type sqlite " +
@@ -46,6 +35,17 @@ std::string verdict_on(const std::string& path, std::string_view start, std::str
 }
 
 }  // namespace
+
+std::string shell_quoted(const std::string& word) {
+  const auto is_plain = [](char each) {
+    return isalnum(static_cast<unsigned char>(each)) != 0 ||
+           std::string_view("_-./").find(each) != std::string_view::npos;
+  };
+  if (std::all_of(word.begin(), word.end(), is_plain)) return word;
+  std::string quoted = "'";
+  for (const char character : word) quoted += character == '\'' ? std::string("'\\''") : std::string(1, character);
+  return quoted + "'";
+}
 
 FileKind kind_of(const std::string& path) {
   const std::string start = File(path).read(0, 64);

@@ -11,7 +11,7 @@ using events::Time;
 constexpr size_t kMaxRememberedStreams = 65536;
 constexpr double kLongestTime = 0x1p58;
 
-Time whole(double nanoseconds) { return static_cast<Time>(std::clamp(nanoseconds, 0.0, kLongestTime) + 0.5); }
+Time whole(double nanoseconds) { return (static_cast<Time>(2 * std::clamp(nanoseconds, 0.0, kLongestTime)) + 1) / 2; }
 
 // A little overlap is only the rounding of the driver's floats.
 bool overlaps(Interval last, Interval next) {

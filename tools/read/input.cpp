@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <tuple>
@@ -53,14 +54,15 @@ Input::Input(const std::vector<std::string>& paths, InputOptions options) : opti
   if (!options_.find_calibration) options_.find_calibration = saved_calibration;
   run.raw = options_.raw;
   std::vector<Process> logged;
+  RunFiles run_files;
   for (const std::string& path : paths) {
-    const FileKind kind = kind_of(path);
-    if (kind != FileKind::Log) {
-      Recording& recording = recordings_.emplace_back(run, path);
-      (kind == FileKind::Json ? import_kineto : import_database)(path, recording, options_.progress);
-      recording.finish([&](uint32_t pid) { return wants(pid); });
+    std::error_code ignored;
+    if (std::filesystem::is_directory(path, ignored)) {
+      add_folder(path, logged);
+    } else if (const FileKind kind = kind_of(path); kind != FileKind::Log) {
+      add_import(path, kind);
     } else if (options_.whole_runs) {
-      for (Process& process : processes_of_run(path, run.unreadable)) logged.push_back(std::move(process));
+      for (Process& process : run_files.processes_of(path, run.unreadable)) logged.push_back(std::move(process));
     } else {
       logged.push_back(describe_process(path, BlockReader(path)));
     }
@@ -70,11 +72,47 @@ Input::Input(const std::vector<std::string>& paths, InputOptions options) : opti
     if (present_pids_.count(pid) != 0) continue;
     throw InputError(fmt::format("the run has no process {}; it has {}", pid, fmt::join(present_pids_, ", ")));
   }
+  for (const uint32_t rank : options_.ranks) {
+    if (present_ranks_.count(std::to_string(rank)) != 0) continue;
+    throw InputError(fmt::format("the run has no rank {}; it has {}{}", rank, present_ranks_.empty() ? "none" : "",
+                                 fmt::join(present_ranks_, ", ")));
+  }
+  if (run.processes.empty()) throw InputError("no process has both that id and that rank");
 }
 
-bool Input::wants(uint32_t pid) {
+void Input::add_import(const std::string& path, FileKind kind) {
+  std::list<Recording> added;
+  Recording& recording = added.emplace_back(run, path);
+  (kind == FileKind::Json ? import_kineto : import_database)(path, recording, options_.progress);
+  recording.finish([&](uint32_t pid) { return wants(pid, recording.rank); });
+  recordings_.splice(recordings_.end(), added);
+}
+
+// Where there are logs, the other files are likely to be their exports.
+void Input::add_folder(const std::string& folder, std::vector<Process>& logged) {
+  const size_t before = logged.size() + recordings_.size();
+  const std::vector<std::pair<std::string, FileKind>> files = profiles_in(folder, run.unreadable);
+  const bool has_logs =
+      std::any_of(files.begin(), files.end(), [](const auto& file) { return file.second == FileKind::Log; });
+  for (const auto& [path, kind] : files) {
+    try {
+      if (kind == FileKind::Log) logged.push_back(describe_process(path, BlockReader(path)));
+      if (!has_logs) add_import(path, kind);
+    } catch (const InputError& error) {
+      run.unreadable.emplace_back(error.what());
+    }
+  }
+  if (logged.size() + recordings_.size() > before) return;
+  throw InputError(fmt::format("the folder {} has no profile that can be read{}", folder,
+                               run.unreadable.empty() ? "" : ": " + run.unreadable.back()));
+}
+
+bool Input::wants(uint32_t pid, const std::string& rank) {
   present_pids_.insert(pid);
-  return options_.pids.empty() || std::count(options_.pids.begin(), options_.pids.end(), pid) > 0;
+  if (!rank.empty()) present_ranks_.insert(rank);
+  const auto is_its_rank = [&](uint32_t wanted) { return std::to_string(wanted) == rank; };
+  return (options_.pids.empty() || std::count(options_.pids.begin(), options_.pids.end(), pid) > 0) &&
+         (options_.ranks.empty() || std::any_of(options_.ranks.begin(), options_.ranks.end(), is_its_rank));
 }
 
 void Input::add_logs(std::vector<Process> processes) {
@@ -85,7 +123,7 @@ void Input::add_logs(std::vector<Process> processes) {
   const auto same = [&](const Process& left, const Process& right) { return identity(left) == identity(right); };
   processes.erase(std::unique(processes.begin(), processes.end(), same), processes.end());
   for (const Process& process : processes) {
-    if (wants(process.pid)) logs_.push_back({process, &run.processes.emplace_back(process)});
+    if (wants(process.pid, process.rank)) logs_.push_back({process, &run.processes.emplace_back(process)});
   }
 }
 

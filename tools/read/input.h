@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "read/events.h"
+#include "read/file_kind.h"
 #include "read/gpu_times.h"
 #include "read/progress.h"
 #include "read/recording.h"
@@ -14,13 +15,14 @@ namespace gshim::read {
 
 struct InputOptions {
   std::vector<uint32_t> pids;  // only these processes
-  bool whole_runs = true;      // a log brings in the other logs of its run
+  std::vector<uint32_t> ranks;
+  bool whole_runs = true;  // a log brings in the other logs of its run
   bool raw = false;
   FindCalibration find_calibration;  // without it, the files that `gshim doctor` saved here
   Progress progress;
 };
 
-/// Files of any kind that gshim reads, as one event stream that can be read more than once.
+/// Files of any kind that gshim reads, or folders of them, as one event stream that can be read more than once.
 /// Throws events::InputError.
 class Input {
  public:
@@ -45,11 +47,14 @@ class Input {
   };
 
   void add_logs(std::vector<events::Process> processes);
-  bool wants(uint32_t pid);
+  void add_import(const std::string& path, FileKind kind);
+  void add_folder(const std::string& folder, std::vector<events::Process>& logged);
+  bool wants(uint32_t pid, const std::string& rank);
   void read_logs(events::Sink& sink, events::Time wanted_from);
 
   InputOptions options_;
   std::set<uint32_t> present_pids_;
+  std::set<std::string> present_ranks_;
   std::vector<Log> logs_;
   std::list<Recording> recordings_;
 };

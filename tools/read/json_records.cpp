@@ -61,6 +61,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
     } else {
       value("[");
       ++arrays_in_value_;
+      array_is_empty_ = true;
     }
     return descend();
   }
@@ -68,6 +69,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   bool EndArray(rapidjson::SizeType /*elements*/) {
     if (arrays_in_value_ > 0) {
       --arrays_in_value_;
+      array_is_empty_ = false;
       if (array_text_->size() < kMaxArrayBytes) *array_text_ += ']';
     } else {
       records_depth_.reset();
@@ -91,8 +93,9 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
       array_text_ = &(records_depth_ ? record_ : top_).add(key_);
       array_text_->assign(text);
     } else if (array_text_->size() < kMaxArrayBytes) {
-      array_text_->append(array_text_->back() == '[' ? "" : ", ").append(text);
+      array_text_->append(array_is_empty_ ? "" : ", ").append(text);
     }
+    array_is_empty_ = false;
     return true;
   }
 
@@ -104,6 +107,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   std::string array_key_;
   std::optional<size_t> records_depth_;
   size_t arrays_in_value_ = 0;
+  bool array_is_empty_ = false;
   std::string* array_text_ = nullptr;
 };
 

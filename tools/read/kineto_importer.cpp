@@ -49,7 +49,12 @@ std::string operator_label(const JsonRecord& event) {
     label.append(", seq = ").append(event["args.Sequence number"]);
   label += fmt::format(", op_id = {}", number_in(event["args.External id"]));
   const std::string_view sizes = event["args.Input Dims"];
-  if (sizes.size() > 2) label.append(", sizes = ").append(sizes);
+  if (sizes.size() <= 2) return label;
+  label.append(", sizes = ").append(sizes);
+  for (const auto& [suffix, key] :
+       {std::pair(", types = ", "args.Input type"), {", values = ", "args.Concrete Inputs"}}) {
+    if (!event[key].empty()) label.append(suffix).append(event[key]);
+  }
   return label;
 }
 
@@ -88,7 +93,9 @@ class KinetoImporter {
     } else if (is("cpu_op", "Operator") || event["cat"] == "user_annotation") {
       const Interval time = time_of(event);
       recording_.add_range(thread, "", is("cpu_op", "Operator") ? operator_label(event) : std::string(name), time.start,
-                           time.end);
+                           time.end, stack_in(event["args.Call stack"]));
+    } else if (event["cat"] == "python_function") {
+      add_function(thread, name, time_of(event));
     } else {
       return;
     }
@@ -99,6 +106,40 @@ class KinetoImporter {
 
  private:
   static uint64_t bytes_of(const JsonRecord& event) { return event.scaled("args.bytes", 0).value_or(0); }
+
+  // "file(line): function". Built-in functions have no line.
+  std::optional<events::Frame> frame_in(std::string_view text) {
+    const size_t close = text.rfind("): ");
+    const size_t open = text.rfind('(', close);
+    if (close == std::string_view::npos || open == std::string_view::npos) return std::nullopt;
+    return events::Frame{nullptr, recording_.name(text.substr(0, open)), recording_.name(text.substr(close + 3)),
+                         number_in(text.substr(open, close - open))};
+  }
+
+  // Innermost first, with semicolons between.
+  const events::Frame* stack_in(std::string_view text) {
+    const events::Frame* stack = nullptr;
+    while (!text.empty()) {
+      const size_t start = text.rfind(';') + 1;
+      if (std::optional<events::Frame> frame = frame_in(text.substr(start))) {
+        frame->caller = stack;
+        stack = recording_.frame(*frame);
+      }
+      text = text.substr(0, std::max<size_t>(start, 1) - 1);
+    }
+    return stack;
+  }
+
+  void add_function(Recording::Thread thread, std::string_view name, Interval time) {
+    constexpr std::string_view kModule = "nn.Module: ";
+    if (name.substr(0, kModule.size()) == kModule) {
+      name.remove_prefix(kModule.size());
+      recording_.add_range(thread, "", fmt::format("layer:{}, type = {}", name, name.substr(0, name.rfind('_'))),
+                           time.start, time.end);
+    } else if (const std::optional<events::Frame> frame = frame_in(name)) {
+      recording_.add_function(thread, *frame, time);
+    }
+  }
 
   Interval time_of(const JsonRecord& event) const {
     const std::optional<int64_t> start = event.scaled("ts", 3);

@@ -62,6 +62,7 @@ LogReader::LogReader(events::Run& run, events::Process& process, events::Sink& s
       ranges_(sink),
       pending_(sink),
       gpu_times_(run, process, definitions_, find_calibration),
+      memory_(sink),
       last_tick_(process.start),
       watermark_(process.start) {}
 
@@ -134,6 +135,10 @@ void LogReader::read_record(RecordCursor& cursor) {
     GSHIM_EVENT(Count);
     GSHIM_EVENT(End);
     GSHIM_EVENT(Context);
+    GSHIM_EVENT(Stacks);
+    GSHIM_EVENT(Allocation);
+    GSHIM_DEFINITION(Module);
+    GSHIM_DEFINITION(Frame);
     GSHIM_DEFINITION(String);
     GSHIM_DEFINITION(Site);
     GSHIM_DEFINITION(Graph);
@@ -167,7 +172,7 @@ void LogReader::deliver(events::Call& call) {
 
 void LogReader::on(const format::Work& record) {
   const Definitions::Site& site = definitions_.site(record.site);
-  events::Call call{&process_, bases_.thread, site.api, advance(record.delta, record.duration), 0};
+  events::Call call{&process_, bases_.thread, site.api, advance(record.delta, record.duration), 0, 0, bases_.stacks};
   const uint64_t id = next_operation_++;
   bases_.driver_call = call;
   if (site.lost) pending_.note_damage(next_operation_);
@@ -207,8 +212,9 @@ void LogReader::on(const format::EnclosingCall& record) {
 }
 
 void LogReader::on(const format::Call& record) {
-  events::Call call{&process_, bases_.thread, definitions_.name(record.api), advance(record.delta, record.duration),
-                    record.result};
+  events::Call call{
+      &process_, bases_.thread, definitions_.name(record.api), advance(record.delta, record.duration), record.result,
+      0,         bases_.stacks};
   deliver(call);
 }
 
@@ -250,6 +256,8 @@ void LogReader::on(const format::Range& record) {
   if (record.action == RangeAction::End) return ranges_.end(record.key, time);
 
   events::Range range{&process_, bases_.thread, domain, definitions_.text(record.label), {}, {time, time}};
+  range.may_overlap = record.action == RangeAction::Start;
+  if (record.action == RangeAction::Push) range.stack = bases_.stacks.python;
   for (RecordCursor numbers(record.numbers); !numbers.done();) range.numbers.push_back(numbers.varint());
   if (record.action == RangeAction::Mark) {
     sink_.on_mark(range);
@@ -258,6 +266,18 @@ void LogReader::on(const format::Range& record) {
   } else if (record.action <= RangeAction::RestatedPush) {
     ranges_.push(std::move(range), record.key, record.action == RangeAction::RestatedPush);
   }
+}
+
+void LogReader::on(const format::Allocation& record) {
+  const Time time = advance(record.delta, 0).start;
+  memory_.add(record, {&process_, time, ranges_.scope(bases_.thread, time), bases_.stacks, 0, record.memory,
+                       definitions_.device_of(record.context)});
+}
+
+void LogReader::on(const format::Window& record) {
+  const Time time = time_at(record.time);
+  switches_[time] = record.recording;
+  sink_.on_switch(process_, time, record.recording);
 }
 
 void LogReader::on(const format::Restate& record) {
@@ -275,6 +295,7 @@ void LogReader::on(const format::Tick& record) {
   Time earliest = pending_.earliest_launch(std::exchange(last_tick_, time));
   for (const auto& open : process_.unreturned_calls) earliest = std::min(earliest, open.second.start);
   watermark_ = std::max(watermark_, earliest - kWatermarkMargin);
+  memory_.release(watermark_);
 }
 
 void LogReader::on(const format::Count& record) {
@@ -318,6 +339,7 @@ void LogReader::finish() {
   }
   ranges_.finish();
   pending_.finish();
+  memory_.release(INT64_MAX);
   finish_windows();
 }
 

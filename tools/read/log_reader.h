@@ -9,6 +9,7 @@
 #include "read/definitions.h"
 #include "read/events.h"
 #include "read/gpu_times.h"
+#include "read/memory_blocks.h"
 #include "read/open_ranges.h"
 #include "read/pending_operations.h"
 #include "read/record_cursor.h"
@@ -37,6 +38,7 @@ class LogReader {
  private:
   struct DeltaBases {
     uint32_t thread = 0;
+    events::Stacks stacks;
     uint64_t host_time = 0;
     uint64_t timed_operation = 0;
     uint64_t device_time = 0;
@@ -64,7 +66,11 @@ class LogReader {
   void on(const format::Tick& record);
   void on(const format::Thread& record) { bases_.thread = record.id; }
   void on(const format::ThreadName& record) { process_.thread_names[record.thread] = record.name; }
-  void on(const format::Window& record) { switches_[time_at(record.time)] = record.recording; }
+  void on(const format::Window& record);
+  void on(const format::Allocation& record);
+  void on(const format::Stacks& record) {
+    bases_.stacks = {definitions_.frame(record.python), definitions_.frame(record.native)};
+  }
   void on(const format::UnknownVariant& record) { process_.unknown_variants.emplace(record.name); }
   void on(const format::Count& record);
   void on(const format::End& record);
@@ -77,6 +83,7 @@ class LogReader {
   OpenRanges ranges_;
   PendingOperations pending_;
   GpuTimes gpu_times_;
+  MemoryBlocks memory_;
   DeltaBases bases_;
   std::optional<uint32_t> epoch_;
   bool skipped_head_ = false;

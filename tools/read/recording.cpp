@@ -88,7 +88,7 @@ void Recording::add_operation(const events::Work& work, std::optional<Interval> 
 }
 
 void Recording::add_range(Thread thread, std::string_view domain, std::string label, Time start,
-                          std::optional<Time> end) {
+                          std::optional<Time> end, const events::Frame* stack) {
   using State = events::Range::State;
   processes_.try_emplace(thread.pid);
   std::replace(label.begin(), label.end(), format::kNumberPlaceholder, ' ');
@@ -98,8 +98,44 @@ void Recording::add_range(Thread thread, std::string_view domain, std::string la
                             std::make_shared<std::string>(std::move(label)),
                             {},
                             checked({start, end.value_or(start)}),
-                            end ? State::Closed : State::Broken};
+                            end ? State::Closed : State::Broken,
+                            false,
+                            stack};
   ranges_.push_back({thread.pid, false, std::make_shared<events::Range>(range)});
+}
+
+void Recording::add_function(Thread thread, events::Frame frame, Interval time) {
+  functions_[{thread.pid, thread.id}].push_back({frame, time});
+}
+
+void Recording::assign_stacks() {
+  std::map<std::pair<uint32_t, uint32_t>, std::map<Time, const events::Frame*>> stack_from;
+  for (auto& [thread, functions] : functions_) {
+    std::stable_sort(functions.begin(), functions.end(),
+                     [](const Function& left, const Function& right) { return comes_first(left.time, right.time); });
+    auto& changes = stack_from[thread];
+    std::vector<std::pair<Time, const events::Frame*>> open = {{INT64_MAX, nullptr}};
+    const auto return_until = [&](Time time) {
+      for (; open.size() > 1 && open.back().first <= time; open.pop_back())
+        changes[open.back().first] = open[open.size() - 2].second;
+    };
+    for (Function& function : functions) {
+      return_until(function.time.start);
+      function.frame.caller = open.back().second;
+      open.emplace_back(std::min(function.time.end, open.back().first), run_.frame(function.frame));
+      changes[function.time.start] = open.back().second;
+    }
+    return_until(INT64_MAX);
+  }
+  functions_.clear();
+  const auto assign = [&](const events::Frame*& stack, uint32_t pid, uint32_t thread, Time time) {
+    const auto changes = stack_from.find({pid, thread});
+    if (changes == stack_from.end()) return;
+    const auto after = changes->second.upper_bound(time);
+    if (after != changes->second.begin()) stack = std::prev(after)->second;
+  };
+  for (Call& call : calls_) assign(call.stack, call.thread.pid, call.thread.id, call.time.start);
+  for (Range& each : ranges_) assign(each.range->stack, each.pid, each.range->thread, each.range->time.start);
 }
 
 void Recording::add_mark(Thread thread, std::string_view domain, std::string label, Time time) {
@@ -141,6 +177,7 @@ void Recording::finish(const std::function<bool(uint32_t pid)>& wants) {
                    [](const Call& left, const Call& right) { return comes_first(left.time, right.time); });
   drop_repeated_calls();
   join_operations();
+  assign_stacks();
 
   const Interval span = shifted(span_.value_or(Interval()));
   if (processes_.empty()) processes_.try_emplace(0);
@@ -185,7 +222,8 @@ class Recording::Replay {
                               stored.api,
                               recording_.shifted(stored.time),
                               stored.result,
-                              correlation_of(stored.link)};
+                              correlation_of(stored.link),
+                              {stored.stack}};
       open_ranges_until(call.time.start);
       const ScopePointer scope = scope_around(call.process, call.thread, call.time);
       if (call.process != nullptr) sink_.on_call(call);

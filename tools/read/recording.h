@@ -23,6 +23,7 @@ class Recording {
   Recording(events::Run& run, std::string path) : run_(run), path_(std::move(path)) {}
 
   events::Name name(std::string_view text) { return run_.name(text); }
+  const events::Frame* frame(const events::Frame& frame) { return run_.frame(frame); }
   events::Device& device(uint32_t ordinal);
 
   /// A row of a table of copies or memsets. `direction` is nvprof's number.
@@ -37,7 +38,10 @@ class Recording {
 
   /// Without an end it is broken.
   void add_range(Thread thread, std::string_view domain, std::string label, events::Time start,
-                 std::optional<events::Time> end);
+                 std::optional<events::Time> end, const events::Frame* stack = nullptr);
+
+  /// A Python function ran for this time. Calls and ranges inside it get their stacks from these.
+  void add_function(Thread thread, events::Frame frame, events::Interval time);
   void add_mark(Thread thread, std::string_view domain, std::string label, events::Time time);
 
   /// Names count only for processes that have events.
@@ -60,6 +64,7 @@ class Recording {
     events::Interval time;
     uint64_t link;
     uint32_t result;
+    const events::Frame* stack = nullptr;
   };
   struct Operation {
     std::shared_ptr<const events::Work> work;
@@ -73,12 +78,17 @@ class Recording {
     bool is_mark;
     std::shared_ptr<events::Range> range;
   };
+  struct Function {
+    events::Frame frame;
+    events::Interval time;
+  };
   class Replay;
 
   events::Interval checked(events::Interval time);
   events::Interval shifted(events::Interval time) const { return {time.start + time_zero, time.end + time_zero}; }
   void drop_repeated_calls();
   void join_operations();
+  void assign_stacks();
 
   events::Run& run_;
   std::string path_;
@@ -86,6 +96,7 @@ class Recording {
   std::vector<Call> calls_;
   std::vector<Operation> operations_;
   std::vector<Range> ranges_;
+  std::map<std::pair<uint32_t, uint32_t>, std::vector<Function>> functions_;  // by thread
   std::map<uint32_t, events::Device*> devices_;
   std::map<uint32_t, const events::Process*> processes_;  // null for those not wanted
   std::map<uint32_t, std::string> process_names_;

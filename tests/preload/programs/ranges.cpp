@@ -3,6 +3,9 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <iostream>
+
 #include "scenario.h"
 
 namespace {
@@ -158,4 +161,26 @@ SCENARIO(launches_inside_one_range) {
   sleep_ms(100);
   launch(kernel);
   nvtxRangePop();
+}
+
+// Each line of input is a step on this thread or, after "other ", on a second: "push LABEL", "pop" or "launch KERNEL".
+SCENARIO(scripted) {
+  std::vector<std::string> steps;
+  for (std::string line; std::getline(std::cin, line);) steps.push_back(line);
+  nvtxInitialize(nullptr);
+  use_device();
+  std::atomic<size_t> next{0};
+  on_threads(2, [&](int thread) {
+    for (size_t at = 0; at < steps.size(); ++at) {
+      const bool is_others = steps[at].rfind("other ", 0) == 0;
+      if (is_others != (thread == 1)) continue;
+      while (next != at) std::this_thread::yield();
+      const std::string step = steps[at].substr(is_others ? 6 : 0);
+      if (step == "pop") nvtxRangePop();
+      if (step.rfind("push ", 0) == 0) nvtxRangePushA(&step[5]);
+      if (step.rfind("launch ", 0) == 0) launch(kernel_named(step.substr(7)));
+      ++next;
+    }
+  });
+  CHECKED(cuCtxSynchronize());
 }

@@ -2,9 +2,9 @@
 
 #include <string>
 
-namespace gshim::analyse {
+namespace gshim::origin {
 
 /// A name that is not mangled, or that would grow past all reason, comes back unchanged.
 std::string demangled(const std::string& name);
 
-}  // namespace gshim::analyse
+}  // namespace gshim::origin

@@ -1,4 +1,4 @@
-#include "analyse/demangle.h"
+#include "origin/demangle.h"
 
 #define HAVE_DECL_BASENAME 1  // or libiberty's header declares it again
 #include <libiberty/demangle.h>
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <vector>
 
-namespace gshim::analyse {
+namespace gshim::origin {
 namespace {
 
 // The demangler's stack use grows with the name's length.
@@ -43,4 +43,4 @@ std::string demangled(const std::string& name) {
   return demangle_into(name.c_str(), output) ? std::string(output.text.data(), output.size) : name;
 }
 
-}  // namespace gshim::analyse
+}  // namespace gshim::origin

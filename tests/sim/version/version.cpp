@@ -1,3 +1,3 @@
-#include "entry.h"
+#include "../entry.h"
 
 const int sim::kDriverVersion = SIM_VERSION;

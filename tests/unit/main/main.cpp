@@ -1,4 +1,4 @@
 #define CATCH_CONFIG_RUNNER
-#include "catch.h"
+#include "unit/catch.h"
 
 int main(int count, char** arguments) { return Catch::Session().run(count, arguments); }

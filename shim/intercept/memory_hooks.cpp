@@ -1,0 +1,82 @@
+#include "intercept/memory_hooks.h"
+
+#include <algorithm>
+
+#include "base/driver.h"
+#include "origin/memory.h"
+
+namespace gshim::observers {
+namespace {
+
+using format::Memory;
+using format::MemoryAction;
+
+void log_memory(Call& call, const AllocationItem& item) { call.thread.log(item, format::Counter::DroppedAllocations); }
+
+// At the call's end, and a free at its start, so that an address that threads reuse is freed first.
+void log_allocation(Call& call, Memory memory, uint64_t block, uint64_t bytes) {
+  const Context* context = find_stream(CU_STREAM_LEGACY, call.thread.per_thread_streams).context;
+  log_memory(
+      call, {MemoryAction::Allocate, memory, context != nullptr ? &context->info : nullptr, call.end, block, bytes, 0});
+}
+
+bool succeeds_on_record(Call& call) { return call.forward() && call.recording; }
+
+}  // namespace
+
+void allocate_device(Call& call, const CUdeviceptr* address, size_t bytes) {
+  if (succeeds_on_record(call)) log_allocation(call, Memory::Device, *address, bytes);
+}
+
+void allocate_managed(Call& call, const CUdeviceptr* address, size_t bytes) {
+  if (succeeds_on_record(call)) log_allocation(call, Memory::Managed, *address, bytes);
+}
+
+void allocate_pinned(Call& call, const CUdeviceptr* address, size_t bytes) {
+  if (succeeds_on_record(call)) log_allocation(call, Memory::Pinned, *address, bytes);
+}
+
+void allocate_rows(Call& call, const CUdeviceptr* address, const size_t* pitch, size_t /*width*/, size_t height) {
+  if (succeeds_on_record(call)) log_allocation(call, Memory::Device, *address, *pitch * height);
+}
+
+void allocate_array(Call& call, const CUarray* array) {
+  CUDA_ARRAY3D_DESCRIPTOR shape{};
+  if (!succeeds_on_record(call) || driver().array_descriptor(&shape, *array) != CUDA_SUCCESS) return;
+  const size_t elements = shape.Width * std::max<size_t>(shape.Height, 1) * std::max<size_t>(shape.Depth, 1);
+  log_allocation(call, Memory::Array, reinterpret_cast<uintptr_t>(*array), elements * element_bytes(*array));
+}
+
+void allocate_physical(Call& call, const uint64_t* handle, size_t bytes, const CUmemAllocationProp* properties) {
+  if (!succeeds_on_record(call)) return;
+  const bool on_device = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  log_allocation(call, on_device ? Memory::Device : Memory::Pinned, *handle, bytes);
+}
+
+void pin(Call& call, uint64_t address, size_t bytes) {
+  if (succeeds_on_record(call)) log_allocation(call, Memory::Pinned, address, bytes);
+}
+
+void free_block(Call& call, uint64_t block) {
+  if (succeeds_on_record(call) && block != 0)
+    log_memory(call, {MemoryAction::Free, Memory::Unknown, nullptr, call.start, block, 0, 0});
+}
+
+void map_block(Call& call, uint64_t address, size_t bytes, size_t /*offset*/, uint64_t handle) {
+  if (succeeds_on_record(call))
+    log_memory(call, {MemoryAction::Map, Memory::Unknown, nullptr, call.end, handle, bytes, address});
+}
+
+void unmap_blocks(Call& call, uint64_t address, size_t bytes) {
+  if (succeeds_on_record(call))
+    log_memory(call, {MemoryAction::Unmap, Memory::Unknown, nullptr, call.start, 0, bytes, address});
+}
+
+void log_end_of_contexts(Call& call, const Teardown& teardown) {
+  if (!call.recording || call.result != CUDA_SUCCESS) return;
+  teardown.for_each([&](const Context& context) {
+    log_memory(call, {MemoryAction::EndContext, Memory::Unknown, &context.info, call.start, 0, 0, 0});
+  });
+}
+
+}  // namespace gshim::observers

@@ -1,0 +1,23 @@
+// Observers of allocations.
+#pragma once
+
+#include "intercept/call.h"
+#include "timing/teardown.h"
+
+namespace gshim::observers {
+
+void allocate_device(Call& call, const CUdeviceptr* address, size_t bytes);
+void allocate_managed(Call& call, const CUdeviceptr* address, size_t bytes);
+void allocate_pinned(Call& call, const CUdeviceptr* address, size_t bytes);
+void allocate_rows(Call& call, const CUdeviceptr* address, const size_t* pitch, size_t width, size_t height);
+void allocate_array(Call& call, const CUarray* array);
+void allocate_physical(Call& call, const uint64_t* handle, size_t bytes, const CUmemAllocationProp* properties);
+void pin(Call& call, uint64_t address, size_t bytes);
+void free_block(Call& call, uint64_t block);
+void map_block(Call& call, uint64_t address, size_t bytes, size_t offset, uint64_t handle);
+void unmap_blocks(Call& call, uint64_t address, size_t bytes);
+
+/// Their memory goes with them. Call it before `teardown.end`.
+void log_end_of_contexts(Call& call, const Teardown& teardown);
+
+}  // namespace gshim::observers

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "log/channel.h"
+
+namespace gshim {
+
+/// Takes items from every channel, with ranges in order of time, so that a backward operator follows its forward one.
+///
+/// All that the first look at the rings sees is taken. Whatever led to that was pushed before it, so the second
+/// look sees it, and it goes first if it is earlier.
+class Merge {
+ public:
+  /// Calls `visit(channel, header)`, and returns the number of items.
+  template <class Visit>
+  uint64_t drain(Channel* channels, Visit visit) {
+    uint64_t due = 0;
+    uint64_t taken = 0;
+    cursors_.clear();
+    for (Channel* channel = channels; channel != nullptr; channel = channel->next) {
+      cursors_.push_back({channel, channel->ring.published(), 0});
+      due += cursors_.back().due - channel->ring.consumed();
+    }
+    for (Cursor& cursor : cursors_) cursor.seen = cursor.channel->ring.published();
+    while (due > 0) {
+      const auto is_spent = [](const Cursor& cursor) { return cursor.is_spent(); };
+      cursors_.erase(std::remove_if(cursors_.begin(), cursors_.end(), is_spent), cursors_.end());
+      const auto second = cursors_.begin() + std::min<ptrdiff_t>(cursors_.end() - cursors_.begin(), 2);
+      std::partial_sort(cursors_.begin(), second, cursors_.end(),
+                        [](const Cursor& left, const Cursor& right) { return left.time() < right.time(); });
+      const Cursor& first = cursors_.front();
+      Ring& ring = first.channel->ring;
+      const uint64_t until = cursors_.size() > 1 ? cursors_[1].time() : UINT64_MAX;
+      for (; due > 0 && !first.is_spent() && first.time() <= until; ++taken) {
+        if (ring.consumed() < first.due) --due;
+        visit(*first.channel, ring.take());
+      }
+    }
+    return taken;
+  }
+
+ private:
+  struct Cursor {
+    Channel* channel;
+    uint64_t due;
+    uint64_t seen;
+
+    bool is_spent() const { return channel->ring.consumed() == seen; }
+
+    // Only a range waits for its turn.
+    uint64_t time() const {
+      const Ring::Header& next = channel->ring.front();
+      return next.type == RangeItem::kType ? Ring::item_in<RangeItem>(next).time : 0;
+    }
+  };
+
+  std::vector<Cursor> cursors_;
+};
+
+}  // namespace gshim

@@ -1,0 +1,129 @@
+#include "analyse/diff.h"
+
+#include <algorithm>
+
+#include "origin/demangle.h"
+
+namespace gshim::analyse {
+namespace {
+
+// Repeats within a run do not show how clocks and the floor differ between runs.
+constexpr double kShareOfNoise = 0.02;
+constexpr double kNoisePerCall = 250;
+constexpr double kSpreadOfOne = 0.05;
+
+Table empty_diff_table() {
+  using Kind = Column::Kind;
+  return {{{"Change", "change_ns", Kind::Time, 9},
+           {"Change(%)", "change_percent", Kind::Share, 9},
+           {"Before", "before_ns", Kind::Time},
+           {"After", "after_ns", Kind::Time},
+           {"Calls", "calls_before", Kind::Count, 8, 1, Column::kAll, "Calls before"},
+           {"After", "calls_after", Kind::Count, 8, 1, Column::kAll, "Calls after"},
+           {"Note", "note", Kind::Text, 5},
+           {"Name", "name", Kind::Name, 4}},
+          {}};
+}
+
+Row diff_row(const Measured& before, const Measured& after, const Cell& name) {
+  const double change = std::clamp(after.ns - before.ns, -9e18, 9e18);
+  const bool has_calls = before.calls + after.calls > 0;
+  const char* note = !has_calls                       ? ""
+                     : before.calls == 0              ? "new"
+                     : after.calls == 0               ? "gone"
+                     : is_within_noise(before, after) ? "noise"
+                                                      : "";
+  return {Change{std::llround(change)},
+          share_of(change, before.ns),
+          duration_of(before.ns),
+          duration_of(after.ns),
+          has_calls ? Cell(before.calls) : Cell(),
+          has_calls ? Cell(after.calls) : Cell(),
+          note,
+          name};
+}
+
+}  // namespace
+
+void Measurements::on_operation(const events::Operation& operation) {
+  const origin::Origin* origin = by_ != By::Kernel ? origin::Origins::of(operation.scope) : nullptr;
+  const events::Work& work = *operation.work;
+  Repeats& repeats = repeats_[{work.name, origin != nullptr ? origin->layer : nullptr,
+                               origin != nullptr ? origin->range_layer : nullptr, work.grid, work.bytes}];
+  ++repeats.calls;
+  repeats.estimate += operation.estimate();
+  repeats.estimate_variance += operation.variance;
+  if (!operation.timed()) return;
+  const auto duration = static_cast<double>(operation.time.duration());
+  const double surprise = duration - repeats.mean;
+  repeats.mean += surprise / ++repeats.timed;
+  repeats.squares += surprise * (duration - repeats.mean);
+}
+
+void Measurements::Repeats::add_to(Measured& row) const {
+  row.calls += calls;
+  row.ns += estimate;
+  row.variance += estimate_variance + (timed > 1 ? squares * timed / (timed - 1) : std::pow(kSpreadOfOne * mean, 2));
+}
+
+MeasuredRows Measurements::rows() const {
+  MeasuredRows rows;
+  for (const auto& [key, repeats] : repeats_) {
+    const auto& [name, module, range, grid, bytes] = key;
+    const origin::Layer* layer = by_ == By::Layer && origins_.has_modules() ? module : range;
+    // Other profilers' files may hold names demangled.
+    if (layer == nullptr) repeats.add_to(rows[by_ == By::Kernel ? origin::demangled(*name) : "[outside any]"]);
+    for (; layer != nullptr; layer = layer->parent) repeats.add_to(rows[layer->path()]);
+  }
+  return rows;
+}
+
+Measured Measurements::total() const {
+  Measured total;
+  for (const auto& entry : repeats_) entry.second.add_to(total);
+  return total;
+}
+
+bool is_within_noise(const Measured& before, const Measured& after) {
+  const double noise = 3 * std::sqrt(before.variance + after.variance) + kShareOfNoise * before.ns +
+                       kNoisePerCall * static_cast<double>(before.calls);
+  return std::abs(after.ns - before.ns) <= noise;
+}
+
+Table diff_table(const MeasuredRows& before, const MeasuredRows& after, bool names_are_symbols) {
+  Table table = empty_diff_table();
+  const auto name_cell = [&](const std::string& name) { return names_are_symbols ? Cell(Symbol{&name}) : Cell(name); };
+  for (const auto& [name, row] : before)
+    table.rows.push_back(diff_row(row, after.count(name) != 0 ? after.at(name) : Measured(), name_cell(name)));
+  for (const auto& [name, row] : after) {
+    if (before.count(name) == 0) table.rows.push_back(diff_row({}, row, name_cell(name)));
+  }
+  table.sort_down(0);
+  return table;
+}
+
+Table totals_table(const Summary& before, const Measured& work_before, const Summary& after,
+                   const Measured& work_after) {
+  Table table = empty_diff_table();
+  const auto add = [&](const char* name, auto ns_in) {
+    table.rows.push_back(
+        diff_row({0, static_cast<double>(ns_in(before))}, {0, static_cast<double>(ns_in(after))}, name));
+  };
+  const auto longest = [](const Summary& summary) -> const GpuWallTime& {
+    return std::max_element(summary.devices.begin(), summary.devices.end(),
+                            [](const DeviceUse& left, const DeviceUse& right) {
+                              return left.wall_time.steady() < right.wall_time.steady();
+                            })
+        ->wall_time;
+  };
+  add("Wall time", [](const Summary& summary) { return summary.recorded_ns; });
+  if (before.explains_idleness() && after.explains_idleness() && !before.devices.empty() && !after.devices.empty()) {
+    add("After start-up", [&](const Summary& summary) { return longest(summary).steady(); });
+    add("Idle after start-up",
+        [&](const Summary& summary) { return longest(summary).steady() - longest(summary).busy(); });
+  }
+  table.rows.push_back(diff_row(work_before, work_after, "GPU time"));
+  return table;
+}
+
+}  // namespace gshim::analyse

@@ -1,0 +1,58 @@
+// Two runs, row by row.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "analyse/summary.h"
+#include "origin/origins.h"
+
+namespace gshim::analyse {
+
+struct Measured {
+  uint64_t calls = 0;
+  double ns = 0;
+  double variance = 0;  // of the sum
+};
+
+using MeasuredRows = std::map<std::string, Measured>;
+
+/// One run's side. Launches of one kernel and shape are repeats, and their spread is the noise.
+class Measurements final : public events::Sink {
+ public:
+  enum class By { Kernel, Range, Layer };
+
+  Measurements(const origin::Origins& origins, By by) : origins_(origins), by_(by) {}
+
+  void on_operation(const events::Operation& operation) override;
+  MeasuredRows rows() const;
+  Measured total() const;
+
+ private:
+  struct Repeats {
+    uint64_t calls = 0;
+    double timed = 0;
+    double mean = 0;
+    double squares = 0;
+    double estimate = 0;
+    double estimate_variance = 0;
+
+    void add_to(Measured& row) const;
+  };
+  using Key = std::tuple<events::Name, const origin::Layer*, const origin::Layer*, Dimensions, uint64_t>;
+
+  const origin::Origins& origins_;
+  By by_;
+  std::map<Key, Repeats> repeats_;
+};
+
+bool is_within_noise(const Measured& before, const Measured& after);
+
+/// Largest change first.
+Table diff_table(const MeasuredRows& before, const MeasuredRows& after, bool names_are_symbols);
+
+/// Wall time, the time after start-up and the idle part of it on the GPU that took longest, and all GPU work.
+Table totals_table(const Summary& before, const Measured& work_before, const Summary& after,
+                   const Measured& work_after);
+
+}  // namespace gshim::analyse

@@ -1,0 +1,41 @@
+// GPU time by whole stack, for flame graphs.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "origin/origins.h"
+#include "origin/source_lines.h"
+
+namespace gshim::analyse {
+
+class Flames final : public events::Sink {
+ public:
+  using Path = std::vector<std::string>;  // outermost first, and last the kernel
+
+  explicit Flames(const origin::Origins& origins) : origins_(origins) {}
+
+  void on_operation(const events::Operation& operation) override;
+
+  /// In ns. Work that has no stack goes by its layers or ranges.
+  std::map<Path, uint64_t> paths(origin::SourceLines& lines) const;
+
+ private:
+  struct Key {
+    events::Stacks stacks;
+    const origin::Layer* layer;
+    bool is_backward;
+    events::Name kernel;
+
+    bool operator<(const Key& other) const {
+      return std::tie(stacks, layer, is_backward, kernel) <
+             std::tie(other.stacks, other.layer, other.is_backward, other.kernel);
+    }
+  };
+
+  const origin::Origins& origins_;
+  std::map<Key, double> ns_;
+};
+
+}  // namespace gshim::analyse

@@ -1,0 +1,61 @@
+#include "analyse/lines.h"
+
+#include <algorithm>
+
+#include "origin/blocking.h"
+
+namespace gshim::analyse {
+
+void Lines::on_operation(const events::Operation& operation) {
+  const origin::Origin* origin = origin::Origins::of(operation.scope);
+  Totals& totals = by_stacks_[origins_.stacks_of(operation.call, origin)];
+  ++totals.launches;
+  totals.gpu_ns += operation.estimate();
+  if (origin != nullptr && origin->is_backward) totals.backward_ns += operation.estimate();
+  // An "asynchronous" copy to pageable memory blocks too. PyTorch follows it with a call that counts.
+  if (operation.first_of_call && operation.work->destination == format::Memory::Pageable &&
+      !origin::waits_for_gpu(*operation.call.api))
+    totals.sync_ns += operation.call.time.duration();
+}
+
+void Lines::on_call(const events::Call& call) {
+  if (!origin::waits_for_gpu(*call.api)) return;
+  Totals& totals = by_stacks_[origins_.stacks_of(call, origins_.around(call))];
+  ++totals.syncs;
+  totals.sync_ns += call.time.duration();
+}
+
+bool Lines::has_stacks() const { return by_stacks_.size() > by_stacks_.count({}); }
+
+Table Lines::table(origin::SourceLines& lines, size_t frames, const std::string& sort) const {
+  std::map<std::string, Totals> by_line;
+  double whole = 0;
+  for (const auto& [stacks, of] : by_stacks_) {
+    const std::vector<std::string>& own = lines.from_own(stacks);
+    std::string name = own.empty() ? "[no stack]" : own.front();
+    for (size_t at = 1; at < std::min(frames, own.size()); ++at) name += " < " + own[at];
+    Totals& line = by_line[name];
+    line = {line.launches + of.launches, line.gpu_ns + of.gpu_ns, line.backward_ns + of.backward_ns,
+            line.syncs + of.syncs, line.sync_ns + of.sync_ns};
+    whole += of.gpu_ns;
+  }
+  using Kind = Column::Kind;
+  Table table{{{"Time(%)", "percent", Kind::Share, 7},
+               {"GPU time", "total_ns", Kind::Time},
+               {"Backward", "backward_ns", Kind::Time, 8, 1, origins_.has_operators() ? Column::kAll : Column::kData},
+               {"Launches", "launches", Kind::Count},
+               {"Blocked", "sync_ns", Kind::Time},
+               {"Syncs", "syncs", Kind::Count, 6},
+               {"Line", "line", Kind::Name, 4}},
+              {}};
+  for (const auto& [name, of] : by_line) {
+    table.rows.push_back({share_of(of.gpu_ns, whole), duration_of(of.gpu_ns),
+                          origins_.has_operators() ? Cell(duration_of(of.backward_ns)) : Cell(), of.launches,
+                          Duration{of.sync_ns}, of.syncs, name});
+  }
+  table.sort_down(4);
+  table.sort_down(sort == "sync" ? 4 : sort == "calls" ? 3 : 1);
+  return table;
+}
+
+}  // namespace gshim::analyse

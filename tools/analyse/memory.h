@@ -1,0 +1,49 @@
+// Memory at the driver: each process's use of each GPU and of pinned memory, its peak, and who held it then.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "analyse/blame.h"
+#include "analyse/table.h"
+
+namespace gshim::analyse {
+
+struct MemoryReport {
+  Table peaks;
+  Table holders;
+  Table over_time;
+};
+
+class MemoryUse final : public events::Sink {
+ public:
+  void on_allocation(const events::Allocation& allocation) override;
+  bool empty() const { return pools_.empty(); }
+
+  /// Times count from `start`.
+  MemoryReport report(const events::Run& run, events::Time start, size_t points, size_t max_holders,
+                      origin::SourceLines& lines);
+
+ private:
+  struct Held {
+    uint64_t bytes = 0;
+    uint64_t blocks = 0;
+  };
+  struct Pool {
+    std::map<Place, Held> held;
+    std::map<Place, Held> at_peak;
+    std::unordered_map<uint64_t, Held*> holder_of;
+    std::vector<std::pair<events::Time, uint64_t>> levels;
+    uint64_t allocations = 0;
+    uint64_t bytes = 0;
+    uint64_t peak = 0;
+    events::Time peak_time = 0;
+    bool is_at_new_peak = false;  // it is copied only when the next free ends it
+  };
+
+  // Process, whether pinned, and GPU.
+  std::map<std::tuple<events::Time, const events::Process*, bool, uint32_t>, Pool> pools_;
+};
+
+}  // namespace gshim::analyse

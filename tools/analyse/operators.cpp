@@ -1,0 +1,226 @@
+#include "analyse/operators.h"
+
+#include <algorithm>
+#include <set>
+
+namespace gshim::analyse {
+namespace {
+
+using Totals = Operators::Totals;
+
+struct OperatorKey {
+  const char* name;
+  double Totals::*value;
+  bool per_call = false;
+};
+
+constexpr OperatorKey kOperatorKeys[] = {
+    {"cpu_time", &Totals::cpu, true},
+    {"cpu_time_total", &Totals::cpu},
+    {"self_cpu_time_total", &Totals::self_cpu},
+    {"cuda_time", &Totals::gpu, true},
+    {"device_time", &Totals::gpu, true},
+    {"cuda_time_total", &Totals::gpu},
+    {"device_time_total", &Totals::gpu},
+    {"self_cuda_time_total", &Totals::self_gpu},
+    {"self_device_time_total", &Totals::self_gpu},
+    {"cpu_memory_usage", &Totals::pinned},
+    {"self_cpu_memory_usage", &Totals::self_pinned},
+    {"cuda_memory_usage", &Totals::device},
+    {"device_memory_usage", &Totals::device},
+    {"self_cuda_memory_usage", &Totals::self_device},
+    {"self_device_memory_usage", &Totals::self_device},
+    {"count", &Totals::calls},
+};
+
+// Those that torch hides, and those that it never sees, pass their time to the range around them.
+bool has_row(const events::Range& range) {
+  static const std::set<std::string_view> hidden = {"aten::is_leaf",
+                                                    "aten::output_nr",
+                                                    "aten::_version",
+                                                    "profiler::_record_function_enter",
+                                                    "profiler::_record_function_enter_new",
+                                                    "profiler::_record_function_exit"};
+  const origin::Label& label = *range.origin->label;
+  return (label.kind == origin::Label::Kind::Operator || label.kind == origin::Label::Kind::Plain) &&
+         hidden.count(label.name) == 0;
+}
+
+const std::string& name_in(const events::Range& range) { return range.origin->label->name; }
+
+void count_call(Totals* row, double cpu, double self_cpu) {
+  if (row == nullptr) return;
+  ++row->calls;
+  row->cpu += cpu;
+  row->self_cpu += self_cpu;
+}
+
+Table empty_operator_table(const OperatorOptions& options) {
+  using Kind = Column::Kind;
+  const auto shown_if = [](bool wanted) { return static_cast<uint8_t>(wanted ? Column::kAll : 0); };
+  const uint8_t memory = shown_if(options.memory || options.sort.find("memory") != std::string::npos) | Column::kJson;
+  return {{{"Step", "step", Kind::Count, 8, 0, static_cast<uint8_t>(shown_if(options.per_step) & Column::kData)},
+           {"Name", "name", Kind::Name},
+           {"Self CPU %", "self_cpu_percent", Kind::Share},
+           {"Self CPU", "self_cpu_ns", Kind::Time},
+           {"CPU total %", "cpu_percent", Kind::Share},
+           {"CPU total", "cpu_ns", Kind::Time},
+           {"CPU time avg", "cpu_avg_ns", Kind::Time},
+           {"Self CUDA", "self_cuda_ns", Kind::Time},
+           {"Self CUDA %", "self_cuda_percent", Kind::Share},
+           {"CUDA total", "cuda_ns", Kind::Time},
+           {"CUDA time avg", "cuda_avg_ns", Kind::Time},
+           {"CPU Mem", "pinned_bytes", Kind::Count, 8, 0, memory},
+           {"Self CPU Mem", "self_pinned_bytes", Kind::Count, 8, 0, memory},
+           {"CUDA Mem", "cuda_bytes", Kind::Count, 8, 0, memory},
+           {"Self CUDA Mem", "self_cuda_bytes", Kind::Count, 8, 0, memory},
+           {"# of Calls", "calls", Kind::Count},
+           {"Input Shapes", "input_shapes", Kind::Text, 8, 0, shown_if(options.by_shape)},
+           {"Source Location", "stack", Kind::Text, 8, 0, shown_if(options.by_stack > 0)}},
+          {}};
+}
+
+}  // namespace
+
+std::vector<std::string> operator_sort_keys() {
+  std::vector<std::string> names;
+  for (const OperatorKey& key : kOperatorKeys) names.emplace_back(key.name);
+  return names;
+}
+
+Totals* Operators::row_for(const events::Process* process, events::Time time, const std::string& name,
+                           const std::string& shapes, const events::Frame* stack) {
+  const std::optional<uint32_t> step = options_.needs_steps() ? steps_.step_at(process, time) : 0;
+  const auto holds_step = [&](const auto& picked) { return *step >= picked.first && *step <= picked.second; };
+  if (!step || (!options_.steps.empty() && std::none_of(options_.steps.begin(), options_.steps.end(), holds_step)))
+    return nullptr;
+  std::string frames;
+  if (options_.by_stack > 0) {
+    const std::vector<std::string>& all = lines_.from_own({stack});
+    for (size_t at = 0; at < std::min(all.size(), options_.by_stack); ++at) frames += (at > 0 ? "; " : "") + all[at];
+  }
+  Rows& rows = by_step_[options_.per_step ? *step : 0];
+  return &rows.try_emplace({name, options_.by_shape ? shapes : "", frames}, Totals{rows.size()}).first->second;
+}
+
+Totals* Operators::row_for(const events::Range& range, events::Time time) {
+  return row_for(range.process, time, name_in(range), range.origin->label->sizes, range.origin->stack);
+}
+
+void Operators::add_child(Open& parent, double duration) {
+  ++parent.children;
+  parent.children_ns += duration;
+}
+
+void Operators::on_range_start(const events::Range& range) {
+  if (has_row(range) && !range.may_overlap) open_[{range.process, range.thread}].push_back({&range});
+}
+
+void Operators::on_range(const events::Range& range) {
+  if (!has_row(range)) return;
+  std::vector<Open>& open = open_[{range.process, range.thread}];
+  const auto found = std::find_if(open.rbegin(), open.rend(), [&](const Open& each) { return each.range == &range; });
+  const Open ended = found != open.rend() ? *found : Open{&range};
+  const size_t depth = found != open.rend() ? open.rend() - found - 1 : 0;
+  if (found != open.rend()) open.erase(std::next(found).base());
+
+  const bool is_closed = range.state == events::Range::State::Closed;
+  const auto duration = static_cast<double>(range.time.duration());
+  Finished finished{row_for(range, range.time.start), duration,
+                    range.may_overlap ? 0 : std::max(0.0, duration - ended.children_ns)};
+  if (ended.namesake && ended.children == 1 && is_closed) {
+    finished.self_cpu += ended.namesake->self_cpu;
+  } else if (ended.namesake) {
+    count_call(ended.namesake->row, ended.namesake->cpu, ended.namesake->self_cpu);
+  }
+  if (!is_closed) return;
+  if (depth > 0) add_child(open[depth - 1], duration);
+  if (depth > 0 && open[depth - 1].children == 1 && name_in(*open[depth - 1].range) == name_in(range)) {
+    open[depth - 1].namesake = finished;
+  } else {
+    count_call(finished.row, finished.cpu, finished.self_cpu);
+  }
+}
+
+void Operators::on_call(const events::Call& call) {
+  const auto duration = static_cast<double>(call.time.duration());
+  count_call(row_for(call.process, call.time.start, *call.api), duration, duration);
+  std::vector<Open>& open = open_[{call.process, call.thread}];
+  // Under a filter by kernel, a call comes late, with its operation.
+  if (!open.empty() && open.back().range->time.start <= call.time.start) add_child(open.back(), duration);
+}
+
+// Returns whether any range has it.
+bool Operators::add_along(const events::Scope* scope, events::Time time, double amount, double Totals::*self,
+                          double Totals::*total) {
+  std::vector<const events::Range*> ranges;
+  for (; scope != nullptr; scope = scope->outer.get()) {
+    if (!has_row(*scope->range)) continue;
+    if (!ranges.empty() && name_in(*ranges.back()) == name_in(*scope->range)) ranges.pop_back();
+    ranges.push_back(scope->range.get());
+  }
+  std::vector<Totals*> charged;
+  for (const events::Range* range : ranges) {
+    Totals* row = row_for(*range, time);
+    if (row == nullptr || std::count(charged.begin(), charged.end(), row) > 0) continue;
+    if (charged.empty()) row->*self += amount;
+    row->*total += amount;
+    charged.push_back(row);
+  }
+  return !ranges.empty();
+}
+
+void Operators::on_operation(const events::Operation& operation) {
+  const events::Time launched = operation.call.time.start;
+  if (add_along(operation.scope.get(), launched, operation.estimate(), &Totals::self_gpu, &Totals::gpu)) return;
+  Totals* row = row_for(operation.call.process, launched, *operation.work->name);
+  if (row == nullptr) return;
+  ++row->calls;
+  row->gpu += operation.estimate();
+  row->self_gpu += operation.estimate();
+}
+
+void Operators::on_allocation(const events::Allocation& allocation) {
+  const bool is_pinned = allocation.memory == format::Memory::Pinned;
+  add_along(allocation.scope.get(), allocation.time, static_cast<double>(allocation.bytes),
+            is_pinned ? &Totals::self_pinned : &Totals::self_device, is_pinned ? &Totals::pinned : &Totals::device);
+}
+
+OperatorTable Operators::table_of(uint32_t step, const Rows& rows) const {
+  const OperatorKey& key = *std::find_if(std::begin(kOperatorKeys), std::end(kOperatorKeys),
+                                         [&](const OperatorKey& each) { return each.name == options_.sort; });
+  double self_cpu = 0;
+  double self_gpu = 0;
+  std::map<std::tuple<double, double, size_t>, const Rows::value_type*> ranked;
+  for (const auto& entry : rows) {
+    const Totals& of = entry.second;
+    if (of.calls == 0 && of.gpu == 0) continue;
+    self_cpu += of.self_cpu;
+    self_gpu += of.self_gpu;
+    ranked[{-(of.*key.value) / (key.per_call ? std::max(of.calls, 1.0) : 1), -of.self_cpu, of.order}] = &entry;
+  }
+  Table table = empty_operator_table(options_);
+  for (const auto& [rank, entry] : ranked) {
+    const auto& [name, shapes, stack] = entry->first;
+    const Totals& of = entry->second;
+    const auto mean = [&](double total) { return of.calls > 0 ? Cell(duration_of(total / of.calls)) : Cell(); };
+    table.rows.push_back({uint64_t{step}, Symbol{&name}, share_of(of.self_cpu, self_cpu), duration_of(of.self_cpu),
+                          share_of(of.cpu, self_cpu), duration_of(of.cpu), mean(of.cpu), duration_of(of.self_gpu),
+                          share_of(of.self_gpu, self_gpu), duration_of(of.gpu), mean(of.gpu), Quantity{of.pinned},
+                          Quantity{of.self_pinned}, Quantity{of.device}, Quantity{of.self_device},
+                          static_cast<uint64_t>(of.calls), shapes, stack});
+  }
+  table.keep_first(options_.limit);
+  return {options_.per_step ? std::optional(step) : std::nullopt, std::move(table), duration_of(self_cpu).ns,
+          duration_of(self_gpu).ns};
+}
+
+std::vector<OperatorTable> Operators::tables() const {
+  std::vector<OperatorTable> tables;
+  tables.reserve(by_step_.size());
+  for (const auto& [step, rows] : by_step_) tables.push_back(table_of(step, rows));
+  if (tables.empty()) tables.push_back(table_of(0, {}));
+  return tables;
+}
+
+}  // namespace gshim::analyse

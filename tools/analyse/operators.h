@@ -1,0 +1,95 @@
+// torch.profiler's key_averages(): time by operator. Each GPU operation counts once, under its innermost operator.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyse/steps.h"
+#include "analyse/table.h"
+#include "origin/origins.h"
+#include "origin/source_lines.h"
+
+namespace gshim::analyse {
+
+struct OperatorOptions {
+  std::string sort = "self_cuda_time_total";
+  size_t limit = 100;
+  bool by_shape = false;
+  size_t by_stack = 0;  // frames
+  bool memory = false;
+  bool per_step = false;
+  std::vector<std::pair<uint32_t, uint32_t>> steps;  // first and last
+
+  bool needs_steps() const { return per_step || !steps.empty(); }
+};
+
+std::vector<std::string> operator_sort_keys();
+
+struct OperatorTable {
+  std::optional<uint32_t> step;
+  Table table;
+  uint64_t self_cpu_ns;
+  uint64_t self_gpu_ns;
+};
+
+class Operators final : public events::Sink {
+ public:
+  struct Totals {
+    size_t order;
+    double calls = 0;
+    double cpu = 0;
+    double self_cpu = 0;
+    double gpu = 0;
+    double self_gpu = 0;
+    double pinned = 0;
+    double self_pinned = 0;
+    double device = 0;
+    double self_device = 0;
+  };
+
+  Operators(const OperatorOptions& options, const Steps& steps, origin::SourceLines& lines)
+      : options_(options), steps_(steps), lines_(lines) {}
+
+  void on_range_start(const events::Range& range) override;
+  void on_range(const events::Range& range) override;
+  void on_call(const events::Call& call) override;
+  void on_operation(const events::Operation& operation) override;
+  void on_allocation(const events::Allocation& allocation) override;
+
+  /// One for each step, or one for all.
+  std::vector<OperatorTable> tables() const;
+
+ private:
+  using Key = std::tuple<std::string, std::string, std::string>;  // name, shapes, stack
+  using Rows = std::map<Key, Totals>;
+
+  struct Finished {
+    Totals* row;
+    double cpu;
+    double self_cpu;
+  };
+  struct Open {
+    const events::Range* range;
+    size_t children = 0;
+    double children_ns = 0;
+    std::optional<Finished> namesake = {};  // its first child: torch merges an only child of the same name
+  };
+
+  Totals* row_for(const events::Process* process, events::Time time, const std::string& name,
+                  const std::string& shapes = "", const events::Frame* stack = nullptr);
+  Totals* row_for(const events::Range& range, events::Time time);
+  static void add_child(Open& parent, double duration);
+  bool add_along(const events::Scope* scope, events::Time time, double amount, double Totals::*self,
+                 double Totals::*total);
+  OperatorTable table_of(uint32_t step, const Rows& rows) const;
+
+  const OperatorOptions& options_;
+  const Steps& steps_;
+  origin::SourceLines& lines_;
+  std::map<uint32_t, Rows> by_step_;
+  std::map<std::pair<const events::Process*, uint32_t>, std::vector<Open>> open_;
+};
+
+}  // namespace gshim::analyse

@@ -1,0 +1,49 @@
+// What every report but the summary shares: its options, its pass over the files, and its head and last lines.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cli/source.h"
+#include "cli/summary.h"
+#include "origin/origins.h"
+#include "origin/source_lines.h"
+#include "print/report.h"
+
+namespace gshim::cli {
+
+struct ReportOptions {
+  SourceOptions source;
+  FormatOptions format;
+
+  /// After the command's own options.
+  void add_to(Command& command);
+};
+
+class Reading {
+ public:
+  explicit Reading(const SourceOptions& options) : source(options), origins(source.run()) {}
+
+  /// Once. It fills in `origins` and `summary`.
+  void read(events::Sink& sink);
+
+  /// Prints the head to standard output. `end` prints the last lines.
+  print::Report& begin(const FormatOptions& format);
+  void end();
+
+  /// For data that the run lacks: a printable sentence with the command that records it. `lacks` throws it.
+  std::string advice(const std::string& what, const std::string& flags);
+  [[noreturn]] void lacks(const std::string& what, const std::string& flags);
+
+  Source source;
+  origin::Origins origins;
+  origin::SourceLines lines;
+  analyse::Summary summary;
+
+ private:
+  print::Style style_;
+  std::optional<print::Report> report_;
+};
+
+}  // namespace gshim::cli

@@ -1,0 +1,113 @@
+// One page that holds its data, style and scripts, and fetches nothing.
+#include <sstream>
+
+#include "analyse/flames.h"
+#include "analyse/layers.h"
+#include "export/exporter.h"
+#include "export/lanes.h"
+#include "export/text_file.h"
+#include "print/findings.h"
+#include "print/summary_notes.h"
+
+extern "C" const char gshim_page_markup[], gshim_page_style[], gshim_page_lanes[], gshim_page_timeline[],
+    gshim_page_script[];
+
+namespace gshim::exports {
+namespace {
+
+class HtmlExporter final : public Exporter {
+ public:
+  explicit HtmlExporter(const Job& job) : job_(job), lanes_(job.origins), layers_(job.origins), flames_(job.origins) {}
+
+  void on_call(const events::Call& call) override { lanes_.on_call(call); }
+  void on_range(const events::Range& range) override { lanes_.on_range(range); }
+  void on_operation(const events::Operation& operation) override {
+    lanes_.on_operation(operation);
+    layers_.on_operation(operation);
+    flames_.on_operation(operation);
+  }
+
+  std::vector<std::string> finish(const analyse::Summary& summary) override {
+    std::ostringstream data;
+    print::Json json(data);
+    json.begin_object();
+    write_lines(json, "head", print::head_lines(summary, style_));
+    write_lines(json, "closing", print::closing_lines(summary, style_));
+    write_tables(json, summary);
+    write_flames(json);
+    lanes_.write(json, summary.start, job_.lines, style_);
+    json.end();
+
+    TextFile file(job_.file);
+    file.out << gshim_page_markup << "<style>\n"
+             << gshim_page_style << "</style>\n<script id=\"data\" type=\"application/json\">";
+    // No name can end the element, or begin a comment in it.
+    const std::string text = data.str();
+    for (size_t from = 0, to = 0; from < text.size(); from = to + 1) {
+      to = std::min(text.find('<', from), text.size());
+      file.out << std::string_view(text).substr(from, to - from) << (to < text.size() ? "\\u003c" : "");
+    }
+    file.out << "</script>\n<script>\n"
+             << gshim_page_lanes << gshim_page_timeline << gshim_page_script << "</script>\n";
+    file.close();
+    return {};
+  }
+
+ private:
+  static void write_lines(print::Json& json, const char* key, const std::vector<std::string>& lines) {
+    json.key(key).begin_array();
+    for (const std::string& line : lines) json.text(line);
+    json.end();
+  }
+
+  void write_table(print::Json& json, const char* title, analyse::Table table) const {
+    if (table.rows.empty()) return;
+    json.begin_object().key("title").text(title).key("columns").begin_array();
+    for (analyse::Column& column : table.columns) {
+      if (column.key.empty()) column.key = "text";
+      if ((column.outputs & analyse::Column::kText) == 0) continue;
+      column.outputs = analyse::Column::kAll;
+      json.begin_object().key("title").text(column.title).key("key").text(column.key).end();
+    }
+    json.end().key("rows").table(table, style_).end();
+  }
+
+  void write_tables(print::Json& json, const analyse::Summary& summary) const {
+    const analyse::Table layers = layers_.report(SIZE_MAX).layers;
+    json.key("tables").begin_array();
+    write_table(json, "Kernels and calls", summary.activity);
+    if (layers.rows.size() > 2 || job_.origins.has_modules()) write_table(json, "Layers", layers);
+    write_table(json, "Findings", print::finding_table(analyse::findings_in(summary, job_.lines)));
+    if (summary.explains_idleness()) write_table(json, "Wall time", analyse::wall_time_table(summary, job_.lines));
+    write_table(json, "Ranks", analyse::rank_table(summary));
+    json.end();
+  }
+
+  // Each path says how many frames it shares with the one before, and then has only the rest.
+  void write_flames(print::Json& json) const {
+    const auto paths = flames_.paths(job_.lines);
+    const analyse::Flames::Path none;
+    const analyse::Flames::Path* previous = &none;
+    json.key("flames").begin_array();
+    for (const auto& [path, ns] : paths) {
+      auto frame = std::mismatch(path.begin(), path.end(), previous->begin(), previous->end()).first;
+      json.begin_array().number(ns).number(frame - path.begin());
+      for (; frame != path.end(); ++frame) json.text(*frame);
+      json.end();
+      previous = &path;
+    }
+    json.end();
+  }
+
+  Job job_;
+  print::Style style_;
+  Lanes lanes_;
+  analyse::Layers layers_;
+  analyse::Flames flames_;
+};
+
+}  // namespace
+
+std::unique_ptr<Exporter> html_exporter(const Job& job) { return std::make_unique<HtmlExporter>(job); }
+
+}  // namespace gshim::exports

@@ -1,0 +1,100 @@
+#include "export/lanes.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "print/numbers.h"
+
+namespace gshim::exports {
+namespace {
+
+constexpr uint32_t kCallRow = UINT32_MAX;
+constexpr uint32_t kOverlappingRow = UINT32_MAX - 1;
+
+// Four bits to a letter, lowest first. The last letter of a number is a capital.
+void put_number(std::string& text, uint64_t value) {
+  for (; value >= 16; value /= 16) text += static_cast<char>('a' + value % 16);
+  text += static_cast<char>('A' + value);
+}
+
+}  // namespace
+
+void Lanes::add(const events::Process* process, bool on_gpu, uint32_t group, uint32_t row, events::Interval time,
+                const Kind& kind) {
+  const uint32_t index = kinds_.try_emplace(kind, kinds_.size()).first->second;
+  lanes_[{process->rank.size(), process->rank, process->pid, process, on_gpu, group, row}].push_back({time, index});
+}
+
+void Lanes::on_call(const events::Call& call) {
+  add(call.process, false, call.thread, kCallRow, call.time, {call.api, 'c', nullptr, nullptr, call.stacks, {}, {}, 0});
+}
+
+void Lanes::on_operation(const events::Operation& operation) {
+  static const origin::Origin nowhere;
+  const events::Work& work = *operation.work;
+  if (!operation.timed()) return;
+  const origin::Origin* known = origin::Origins::of(operation.scope);
+  const origin::Origin& origin = known != nullptr ? *known : nowhere;
+  const bool computes = work.kind == format::WorkKind::Kernel || work.kind == format::WorkKind::Graph;
+  add(operation.call.process, true, work.device != nullptr ? work.device->ordinal : 0, work.stream, operation.time,
+      {work.name, computes ? 'k' : 'm', origin.layer, origin.range_layer, origins_.stacks_of(operation.call, known),
+       work.grid, work.block, work.bytes});
+}
+
+void Lanes::on_range(const events::Range& range) {
+  if (range.state != events::Range::State::Closed) return;
+  uint32_t depth = 0;
+  for (const origin::Origin* outer = range.origin->outer.get(); outer != nullptr; outer = outer->outer.get()) ++depth;
+  const origin::Label& label = *range.origin->label;
+  if (label.kind == origin::Label::Kind::Trace) return;
+  const std::string name = label.sizes.empty() ? label.name : label.name + " " + label.sizes;
+  add(range.process, false, range.thread, range.may_overlap ? kOverlappingRow - depth : depth, range.time,
+      {&*labels_.insert(name).first, 'r', nullptr, nullptr, {range.stack}, {}, {}, 0});
+}
+
+void Lanes::write(print::Json& json, events::Time start, origin::SourceLines& lines, const print::Style& style) {
+  std::vector<const Kind*> kinds(kinds_.size());
+  for (const auto& [kind, index] : kinds_) kinds[index] = &kind;
+  json.key("kinds").begin_array();
+  for (const Kind* kind : kinds) {
+    const origin::Layer* layer = origins_.has_modules() ? kind->layer : kind->range_layer;
+    json.begin_object().key("name").text(style.name_of(kind->name)).key("category").text({&kind->category, 1});
+    json.key("layer")
+        .text(layer != nullptr ? layer->path() : "")
+        .key("line")
+        .text(lines.own(kind->stacks))
+        .key("shape");
+    json.text(kind->bytes > 0 ? print::size_text(kind->bytes)
+              : kind->grid[0] > 0
+                  ? fmt::format("grid {}, block {}", fmt::join(kind->grid, "x"), fmt::join(kind->block, "x"))
+                  : "")
+        .end();
+  }
+  json.end().key("lanes").begin_array();
+  for (auto& [lane, items] : lanes_) {
+    const auto& [digits, rank, pid, process, on_gpu, group, row] = lane;
+    const auto named = process->thread_names.find(group);
+    json.begin_object().key("owner").text(rank.empty() ? fmt::format("Process {}", pid) : fmt::format("Rank {}", rank));
+    json.key("group").text(on_gpu                                 ? fmt::format("GPU {}", group)
+                           : named != process->thread_names.end() ? named->second
+                                                                  : fmt::format("Thread {}", group));
+    json.key("title").text(on_gpu ? fmt::format("stream {}", row) : row == kCallRow ? "CUDA calls" : "ranges");
+    std::stable_sort(items.begin(), items.end(),
+                     [](const Item& left, const Item& right) { return left.time.start < right.time.start; });
+    std::string packed;
+    events::Time previous = start;
+    for (const Item& item : items) {
+      const events::Time begins = std::max(previous, item.time.start);
+      for (const uint64_t number :
+           {events::Interval{previous, begins}.duration(), item.time.duration(), uint64_t{item.kind}})
+        put_number(packed, number);
+      previous = begins;
+    }
+    json.key("count").number(items.size()).key("items").literal('"' + packed + '"').end();
+  }
+  json.end();
+}
+
+}  // namespace gshim::exports

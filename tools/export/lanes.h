@@ -1,0 +1,58 @@
+// The HTML page's timeline, packed: page/lanes.js unpacks it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "origin/origins.h"
+#include "origin/source_lines.h"
+#include "print/json.h"
+
+namespace gshim::exports {
+
+class Lanes final : public events::Sink {
+ public:
+  explicit Lanes(const origin::Origins& origins) : origins_(origins) {}
+
+  void on_call(const events::Call& call) override;
+  void on_operation(const events::Operation& operation) override;
+  void on_range(const events::Range& range) override;
+
+  /// Writes the members "kinds" and "lanes". Times count from `start`.
+  void write(print::Json& json, events::Time start, origin::SourceLines& lines, const print::Style& style);
+
+ private:
+  struct Item {
+    events::Interval time;
+    uint32_t kind;
+  };
+
+  // All that the page says of an item but its time.
+  struct Kind {
+    events::Name name;
+    char category;  // c for a call, k for a kernel, m for a copy, r for a range
+    const origin::Layer* layer;
+    const origin::Layer* range_layer;
+    events::Stacks stacks;
+    std::array<uint32_t, 3> grid;
+    std::array<uint32_t, 3> block;
+    uint64_t bytes;
+
+    auto key() const { return std::tie(name, category, layer, range_layer, stacks, grid, block, bytes); }
+    bool operator<(const Kind& other) const { return key() < other.key(); }
+  };
+
+  // Rank, process, whether a GPU's, thread or GPU, and depth or stream.
+  using Lane = std::tuple<size_t, std::string_view, uint32_t, const events::Process*, bool, uint32_t, uint32_t>;
+
+  void add(const events::Process* process, bool on_gpu, uint32_t group, uint32_t row, events::Interval time,
+           const Kind& kind);
+
+  const origin::Origins& origins_;
+  std::set<std::string> labels_;
+  std::map<Kind, uint32_t> kinds_;
+  std::map<Lane, std::vector<Item>> lanes_;
+};
+
+}  // namespace gshim::exports

@@ -1,0 +1,82 @@
+/* exported Lane, colourOf, timeText */
+
+/** One row of the timeline. Sums up to each item let a pixel stand for any number of them. */
+class Lane {
+  constructor({ owner, group, title, count, items }) {
+    Object.assign(this, { owner, group, title, count });
+    this.starts = new Float64Array(count);
+    this.ends = new Float64Array(count);
+    this.kinds = new Uint32Array(count);
+    this.latestEnds = new Float64Array(count);
+    this.busyBefore = new Float64Array(count + 1);
+    this.litBefore = null;
+    let at = 0;
+    // Four bits to a letter, lowest first, up to a capital.
+    const number = () => {
+      for (let value = 0, scale = 1; ; scale *= 16) {
+        const code = items.charCodeAt(at++);
+        if (code < 97) return value + (code - 65) * scale;
+        value += (code - 97) * scale;
+      }
+    };
+    for (let index = 0, start = 0, latest = 0; index < count; index++) {
+      start += number();
+      const duration = number();
+      latest = Math.max(latest, start + duration);
+      this.starts[index] = start;
+      this.ends[index] = start + duration;
+      this.latestEnds[index] = latest;
+      this.busyBefore[index + 1] = this.busyBefore[index] + duration;
+      this.kinds[index] = number();
+    }
+  }
+
+  /** The index of the first of the rising `values` that is at least `wanted`. */
+  static search(values, wanted, low = 0) {
+    let high = values.length;
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (values[middle] < wanted) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** `lit` has a flag for each kind, or is null. Returns the number of items lit. */
+  light(lit) {
+    this.litBefore = lit && new Uint32Array(this.count + 1);
+    if (!lit) return 0;
+    for (let index = 0; index < this.count; index++) {
+      this.litBefore[index + 1] = this.litBefore[index] + lit[this.kinds[index]];
+    }
+    return this.litBefore[this.count];
+  }
+
+  /** The first lit item that starts after `time`, or `count`. */
+  nextLit(time) {
+    return Lane.search(this.litBefore, this.litBefore[Lane.search(this.starts, time + 1)] + 1) - 1;
+  }
+
+  /** The item at `time`, or within `slack` of it, or -1. */
+  itemAt(time, slack) {
+    for (const reach of [0, slack]) {
+      const index = Lane.search(this.latestEnds, time - reach);
+      if (index < this.count && this.starts[index] <= time + reach) return index;
+    }
+    return -1;
+  }
+}
+
+function colourOf(name, category) {
+  let hash = 0;
+  for (const character of name) hash = (hash * 31 + character.codePointAt(0)) % 100003;
+  const [hue, span, saturation] = { k: [90, 160, 55], m: [35, 20, 85], c: [200, 40, 20], r: [220, 130, 45] }[category];
+  return `hsl(${hue + (hash % span)}, ${saturation}%, ${62 + (hash % 13)}%)`;
+}
+
+/** With enough digits to tell apart times that are `step` from each other. */
+function timeText(ns, step = ns / 1000) {
+  const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([least]) => Math.abs(ns) >= least) || [1, "ns"];
+  const digits = size === 1 ? 0 : Math.min(9, Math.max(0, Math.ceil(Math.log10(size / Math.abs(step)) - 1e-9)));
+  return `${(ns / size).toFixed(digits)} ${unit}`;
+}

@@ -1,0 +1,194 @@
+/* global Lane, colourOf, timeText */
+/* exported Timeline */
+
+const ROW = 17;
+const AXIS = 20;
+const TITLES = 210;
+
+/** Draws only the rows and the stretch of time in view, so its cost follows the pixels and not the items. */
+class Timeline {
+  constructor(data) {
+    this.kinds = data.kinds.map((kind) => ({ ...kind, colour: colourOf(kind.name, kind.category) }));
+    this.lanes = data.lanes.map((lane) => new Lane(lane));
+    this.hasOwners = new Set(this.lanes.map((lane) => lane.owner)).size > 1;
+    this.canvas = document.getElementById("timeline");
+    this.scroller = document.getElementById("scroller");
+    this.tip = document.getElementById("tip");
+    this.whole = this.extentOf(this.lanes, 0);
+    this.found = -1;
+    this.scroller.style.height = `${Math.min(AXIS + ROW * this.lanes.length, Math.round(0.5 * window.innerHeight))}px`;
+    this.listen();
+    const streams = this.lanes.filter((lane) => lane.title.startsWith("stream"));
+    this.show(...(streams.length > 0 ? this.extentOf(streams) : this.whole));
+  }
+
+  extentOf(lanes, from = Infinity) {
+    const start = lanes.reduce((least, lane) => Math.min(least, lane.starts[0]), from);
+    return [start, lanes.reduce((most, lane) => Math.max(most, lane.latestEnds[lane.count - 1]), start + 1)];
+  }
+
+  get width() {
+    return Math.max(1, this.canvas.clientWidth - TITLES);
+  }
+
+  timeAt(x) {
+    return this.from + ((x - TITLES) * (this.to - this.from)) / this.width;
+  }
+
+  show(from, to) {
+    const span = Math.min(Math.max(to - from, 100), Math.max(this.whole[1], 100));
+    this.from = Math.max(0, Math.min((from + to - span) / 2, this.whole[1] - span));
+    this.to = this.from + span;
+    this.redraw();
+  }
+
+  zoom(factor, around = (this.from + this.to) / 2) {
+    if (factor < 1 && this.to - this.from <= 100) return;
+    this.show(around - (around - this.from) * factor, around + (this.to - around) * factor);
+  }
+
+  move(share) {
+    const step = share * (this.to - this.from);
+    this.show(this.from + step, this.to + step);
+  }
+
+  fit(lane, index) {
+    const margin = lane.ends[index] - lane.starts[index];
+    this.show(lane.starts[index] - margin, lane.ends[index] + margin);
+  }
+
+  /** Lights the items whose kind passes `test`, or with null all again. Returns their number. */
+  light(test) {
+    const lit = test && Uint8Array.from(this.kinds, test);
+    this.found = -1;
+    this.redraw();
+    return this.lanes.reduce((sum, lane) => sum + lane.light(lit), 0);
+  }
+
+  showNextLit() {
+    const candidates = this.lanes.filter((lane) => lane.litBefore).map((lane) => [lane, lane.nextLit(this.found)]);
+    const left = candidates.filter(([lane, index]) => index < lane.count);
+    if (left.length === 0 && this.found >= 0) {
+      this.found = -1;
+      this.showNextLit();
+    }
+    if (left.length === 0) return;
+    const [lane, index] = left.sort(([one, at], [other, otherAt]) => one.starts[at] - other.starts[otherAt])[0];
+    this.found = lane.starts[index];
+    this.scroller.scrollTop = ROW * this.lanes.indexOf(lane) - this.scroller.clientHeight / 2;
+    this.fit(lane, index);
+  }
+
+  under({ offsetX, offsetY }) {
+    const lane = this.lanes[Math.floor((offsetY - AXIS + this.scroller.scrollTop) / ROW)];
+    if (!lane || offsetX < TITLES || offsetY < AXIS) return null;
+    const index = lane.itemAt(this.timeAt(offsetX), (2 * (this.to - this.from)) / this.width);
+    return index >= 0 ? [lane, index] : null;
+  }
+
+  hover(event) {
+    const item = this.under(event);
+    this.tip.hidden = !item;
+    if (!item) return;
+    const [lane, index] = item;
+    const { name, shape, layer, line } = this.kinds[lane.kinds[index]];
+    const times = `${timeText(lane.ends[index] - lane.starts[index])} at ${timeText(lane.starts[index], 1000)}`;
+    this.tip.textContent = [name.slice(0, 600), times, shape, layer, line].filter(Boolean).join("\n");
+    this.tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, window.innerWidth - this.tip.offsetWidth - 20))}px`;
+    this.tip.style.top = `${event.clientY + 14}px`;
+  }
+
+  listen() {
+    const on = (name, action) => this.canvas.addEventListener(name, action, { passive: false });
+    on("wheel", (event) => {
+      if (event.offsetX < TITLES) return;
+      event.preventDefault();
+      this.zoom(Math.exp(Math.max(-1, Math.min(1, event.deltaY / 300))), this.timeAt(event.offsetX));
+      this.move(event.deltaX / this.width);
+    });
+    on("pointerdown", (event) => this.canvas.setPointerCapture(event.pointerId));
+    on("pointermove", (event) => (event.buttons ? this.move(-event.movementX / this.width) : this.hover(event)));
+    on("pointerleave", () => (this.tip.hidden = true));
+    on("dblclick", (event) => this.under(event) && this.fit(...this.under(event)));
+    document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey }) => {
+      const keys = { w: () => this.zoom(0.7), s: () => this.zoom(1 / 0.7), a: () => this.move(-0.2), d: () => this.move(0.2) };
+      if (keys[key] && target.tagName !== "INPUT" && !ctrlKey && !metaKey) keys[key]();
+    });
+    this.scroller.addEventListener("scroll", () => this.redraw());
+    new ResizeObserver(() => this.redraw()).observe(this.scroller);
+  }
+
+  redraw() {
+    window.cancelAnimationFrame(this.request);
+    this.request = window.requestAnimationFrame(() => this.draw());
+  }
+
+  draw() {
+    const height = this.scroller.clientHeight;
+    const ratio = window.devicePixelRatio;
+    document.getElementById("spacer").style.height = `${Math.max(0, AXIS + ROW * this.lanes.length - height)}px`;
+    this.canvas.style.height = `${height}px`;
+    Object.assign(this.canvas, { width: this.canvas.clientWidth * ratio, height: height * ratio });
+    const pen = this.canvas.getContext("2d");
+    const style = window.getComputedStyle(document.body);
+    const [ink, paper, band, accent] = ["ink", "paper", "band", "accent"].map((name) => style.getPropertyValue(`--${name}`));
+    pen.scale(ratio, ratio);
+    Object.assign(pen, { font: "11px system-ui, sans-serif", textBaseline: "middle" });
+
+    const first = Math.floor(this.scroller.scrollTop / ROW);
+    this.lanes.slice(first, first + Math.ceil(height / ROW)).forEach((lane, shown) => {
+      const y = AXIS + (first + shown) * ROW - this.scroller.scrollTop;
+      const above = this.lanes[first + shown - 1];
+      const isNew = !above || above.group !== lane.group || above.owner !== lane.owner;
+      pen.fillStyle = band;
+      if (isNew) pen.fillRect(0, y - 1, TITLES + this.width, 1);
+      if (lane.title.startsWith("stream")) pen.fillRect(0, y, TITLES + this.width, ROW - 1);
+      this.drawLane(pen, lane, y, accent);
+      pen.fillStyle = ink;
+      if (isNew || shown === 0) pen.fillText(`${this.hasOwners ? `${lane.owner}, ` : ""}${lane.group}`, 4, y + ROW / 2, 130);
+      if (isNew || above.title !== lane.title) pen.fillText(lane.title, 140, y + ROW / 2, TITLES - 144);
+    });
+    pen.fillStyle = paper;
+    pen.fillRect(0, 0, TITLES + this.width, AXIS);
+    pen.fillStyle = ink;
+    this.drawAxis(pen);
+  }
+
+  drawAxis(pen) {
+    const least = (120 * (this.to - this.from)) / this.width;
+    const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
+    for (let tick = Math.ceil(this.from / step); tick * step < this.to && tick < this.from / step + 100; tick++) {
+      const x = TITLES + ((tick * step - this.from) * this.width) / (this.to - this.from);
+      pen.fillRect(x, 4, 1, AXIS - 4);
+      pen.fillText(timeText(tick * step, step), x + 4, AXIS / 2);
+    }
+  }
+
+  drawLane(pen, lane, y, accent) {
+    const width = this.width;
+    const perPixel = (this.to - this.from) / width;
+    let index = Lane.search(lane.latestEnds, this.from);
+    while (index < lane.count && lane.starts[index] < this.to) {
+      const left = Math.max(0, (lane.starts[index] - this.from) / perPixel);
+      const length = Math.min(width, (lane.ends[index] - this.from) / perPixel) - left;
+      let next = index + 1;
+      let strength = 1;
+      if (length < 1) {
+        // All that start in this pixel are one mark, but for the last, which may be long.
+        next = Math.max(next, Lane.search(lane.starts, this.from + (Math.floor(left) + 1) * perPixel, index) - 1);
+        strength = 0.3 + 0.7 * Math.min(1, (lane.busyBefore[next] - lane.busyBefore[index]) / perPixel);
+      }
+      const kind = this.kinds[lane.kinds[index]];
+      const isLit = lane.litBefore && lane.litBefore[next] > lane.litBefore[index];
+      pen.globalAlpha = isLit ? 1 : lane.litBefore ? 0.2 * strength : strength;
+      pen.fillStyle = isLit ? accent : kind.colour;
+      pen.fillRect(TITLES + (length < 1 ? Math.floor(left) : left), y + 1, Math.max(1, length - 0.5), ROW - 3);
+      if (length > 28) {
+        pen.fillStyle = "#111";
+        pen.fillText(kind.name.replace(/^void /, "").slice(0, length / 6.2), TITLES + left + 3, y + ROW / 2, length - 5);
+      }
+      index = next;
+    }
+    pen.globalAlpha = 1;
+  }
+}

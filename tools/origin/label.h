@@ -1,0 +1,67 @@
+// What a range's label says: the grammars of PyTorch 1.x and 2.x, of PyProf's markers, and of `layer:` ranges.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gshim::origin {
+
+using Shape = std::vector<uint64_t>;
+
+/// Each part is empty where the label lacks it.
+struct Argument {
+  Shape shape;
+  std::string type;
+  std::string value;
+  std::string name;
+};
+
+struct Label {
+  enum class Kind {
+    Plain,
+    Operator,
+    Layer,
+    Function,  // PyProf's marker of a Python function, with its arguments
+    Trace,     // PyProf's marker of a stack
+    Other,     // PyProf's marker of a module's text
+  };
+
+  /// `pattern` may hold placeholders for its numbers.
+  explicit Label(std::string_view pattern);
+
+  Kind kind = Kind::Plain;
+  std::string name;    // without numbers and shapes
+  std::string module;  // a layer's type, or a function's module
+  std::string sizes;   // as PyTorch wrote them
+  std::vector<Argument> arguments;
+  std::map<std::string, std::string, std::less<>> fields;  // of a layer
+  std::vector<std::string> trace;                          // "file:line", outermost first
+
+  bool is_backward = false;  // a node of autograd's graph, or the engine's range around one
+  bool is_engine = false;
+
+  std::optional<uint64_t> sequence(const std::vector<uint64_t>& numbers) const;
+
+  /// `name` as one word for every spelling: "aten::add_" and "__iadd__" are "add".
+  std::string_view function() const;
+
+ private:
+  void read_operator(std::string_view pattern);
+  void read_layer(std::string_view text);
+  void read_function(std::string_view text);
+
+  std::optional<uint64_t> sequence_;
+  std::optional<size_t> sequence_index_;
+};
+
+/// The name of a PyTorch operator without its numbers and shapes, or nothing for any other label.
+std::string_view operator_name(std::string_view pattern);
+
+/// The whole numbers in "[1, 2]", "(1,)" or "3".
+Shape numbers_in(std::string_view text);
+
+}  // namespace gshim::origin

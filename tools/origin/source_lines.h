@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "origin/symbols.h"
+#include "read/events.h"
+
+namespace gshim::origin {
+
+/// Turns stacks into lines of source, and tells the user's own from the libraries'.
+class SourceLines {
+ public:
+  /// Innermost first: the native frames below the interpreter, and then Python's.
+  std::vector<SourceLine> all(const events::Stacks& stacks);
+
+  /// The innermost line of the user's own code, and its callers. Without one, the whole stack. Empty without a stack.
+  const std::vector<std::string>& from_own(const events::Stacks& stacks);
+
+  std::string own(const events::Stacks& stacks) { return from_own(stacks).empty() ? "" : from_own(stacks).front(); }
+
+  const std::set<std::string>& problems() const { return symbols_.problems; }
+
+ private:
+  Symbols symbols_;
+  std::map<events::Stacks, std::vector<std::string>> from_own_;
+};
+
+}  // namespace gshim::origin

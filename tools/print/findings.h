@@ -1,0 +1,18 @@
+// Findings in words.
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "analyse/idle.h"
+
+namespace gshim::print {
+
+/// Printable, as one line.
+std::string headline_of(const analyse::Finding& finding);
+
+analyse::Table finding_table(const std::vector<analyse::Finding>& findings);
+void print_findings(std::ostream& out, const std::vector<analyse::Finding>& findings);
+
+}  // namespace gshim::print

@@ -1,0 +1,101 @@
+#include "print/strips.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "print/numbers.h"
+#include "print/safe_text.h"
+
+namespace gshim::print {
+namespace {
+
+using analyse::Strips;
+
+constexpr std::array<std::string_view, 8> kBlocks = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+constexpr std::array<std::string_view, 3> kAsciiLevels = {".:+#", "nnNN", "ccCC"};  // by WorkClass
+constexpr std::array<std::string_view, 3> kColours = {"\x1b[32m", "\x1b[35m", "\x1b[33m"};
+constexpr std::string_view kPlain = "\x1b[0m";
+
+std::string padded(const std::string& text, size_t width, char filler) {
+  const std::string shown = first_columns(text, width);
+  return shown + std::string(width - display_width(shown), filler);
+}
+
+// Without colour, only letters can tell copies and communication from compute.
+std::string glyph_of(const Strips::WorkCell& cell, StripLook look) {
+  const double busy = std::min(cell[0] + cell[1] + cell[2], 0.999);
+  const size_t kind = std::max_element(cell.begin(), cell.end()) - cell.begin();
+  if (busy == 0) return " ";
+  const std::string_view glyph = look.ascii || (!look.colour && kind > 0)
+                                     ? kAsciiLevels.at(kind).substr(static_cast<size_t>(4 * busy), 1)
+                                     : kBlocks.at(static_cast<size_t>(8 * busy));
+  return look.colour ? fmt::format("{}{}{}", kColours.at(kind), glyph, kPlain) : std::string(glyph);
+}
+
+std::string range_strip(const std::vector<analyse::RangeCell>& cells, StripLook look) {
+  std::string strip;
+  for (auto cell = cells.begin(); cell != cells.end();) {
+    const auto end = std::find_if(cell, cells.end(), [&](const analyse::RangeCell& each) {
+      return each.start != cell->start || each.label != cell->label;
+    });
+    const auto width = static_cast<size_t>(end - cell);
+    std::string label = printable(cell->label);
+    if (look.ascii)
+      std::replace_if(
+          label.begin(), label.end(), [](unsigned char byte) { return byte > 0x7F; }, '?');
+    strip += cell->share == 0 ? std::string(width, ' ') : width == 1 ? "|" : '[' + padded(label, width - 2, '-') + ']';
+    cell = end;
+  }
+  return strip;
+}
+
+std::string axis_of(events::Interval time, size_t columns, events::Time start) {
+  constexpr size_t kTickEvery = 20;
+  std::string axis;
+  for (size_t column = 0; column + 10 <= columns; column += kTickEvery) {
+    const uint64_t passed =
+        events::Interval{std::min(start, time.start), time.start}.duration() + time.duration() / columns * column;
+    axis = padded(axis, column, ' ') + '|' + time_text(passed);
+  }
+  return axis;
+}
+
+}  // namespace
+
+void print_strips(std::ostream& out, const Strips& strips, size_t columns, events::Time start, StripLook look) {
+  const auto print_line = [&](const std::string& title, std::string strip) {
+    strip = padded(title, StripLook::kTitleWidth - 1, ' ') + ' ' + strip;
+    out << strip.substr(0, strip.find_last_not_of(' ') + 1) << '\n';
+  };
+  std::set<Strips::Owner> owners;
+  for (const auto& entry : strips.streams) owners.insert(std::get<0>(entry.first));
+  print_line("", axis_of(strips.time, columns, start));
+  for (const Strips::Owner& owner : owners) {
+    const events::Process& process = *std::get<const events::Process*>(owner);
+    if (owners.size() > 1)
+      out << (process.rank.empty() ? fmt::format("Process {}:\n", process.pid)
+                                   : "Rank " + printable(process.rank) + ":\n");
+    for (auto each = strips.threads.lower_bound({owner, 0}); each != strips.threads.end() && each->first.first == owner;
+         ++each)
+      print_line(fmt::format("Thread {}", each->first.second), range_strip(each->second, look));
+    for (auto each = strips.streams.lower_bound({owner, 0, 0});
+         each != strips.streams.end() && std::get<0>(each->first) == owner; ++each) {
+      std::string strip;
+      for (const Strips::WorkCell& cell : each->second) strip += glyph_of(cell, look);
+      print_line(fmt::format("GPU {} stream {}", std::get<1>(each->first), std::get<2>(each->first)), strip);
+    }
+  }
+  const auto sample = [&](size_t kind) {
+    Strips::WorkCell light{};
+    light.at(kind) = 0.1;
+    Strips::WorkCell full{};
+    full.at(kind) = 1;
+    return glyph_of(light, look) + glyph_of(full, look);
+  };
+  out << fmt::format("\nA column is {}. From a little to full: {} compute, {} communication, {} copies\n\n",
+                     time_text(strips.time.duration() / columns), sample(0), sample(1), sample(2));
+}
+
+}  // namespace gshim::print
