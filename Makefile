@@ -80,10 +80,11 @@ $(call objects,tools/export/page.S): $(wildcard tools/export/page/*)
 CLI_OBJECTS := $(call folder_objects,tools/cli tools/doctor)
 # `gshim run` and the readers know settings, names and calibrations by the shim's own code.
 SETTINGS_OBJECTS := $(call objects,shim/base/settings.cpp shim/base/name_pattern.cpp shim/base/calibration_file.cpp)
-# PORTABLE=1 leaves only glibc and zlib to be found at run time, for another machine. It compiles more slowly.
+# PORTABLE=1 leaves only glibc to be found at run time, for another machine.
 ifdef PORTABLE
-TOOL_FLAGS := -Itools -Ishim -DFMT_HEADER_ONLY
-TOOL_LIBRARIES := -static-libstdc++ -static-libgcc -l:libsqlite3.a -lz -liberty -ldl
+TOOL_FLAGS := -Itools -Ishim -DFMT_HEADER_ONLY -ffunction-sections -fdata-sections
+TOOL_LIBRARIES := -static-libstdc++ -static-libgcc -l:libsqlite3.a -l:libz.a -liberty -ldl
+TOOL_OBJECTS += $(call objects,tools/old_glibc.cpp)
 else
 TOOL_FLAGS := -Itools -Ishim
 TOOL_LIBRARIES := -lfmt -lsqlite3 -lz -liberty -ldl
@@ -110,15 +111,55 @@ $(BUILD)/gshim-summary: | $(BUILD)/gshim
 
 # Installation
 
-install: library tools
-	install -D -m 644 $(BUILD)/libgshim.so '$(DESTDIR)$(PREFIX)/lib/libgshim.so'
-	install -D $(BUILD)/gshim '$(DESTDIR)$(PREFIX)/bin/gshim'
-	ln -sf gshim '$(DESTDIR)$(PREFIX)/bin/gshim-summary'
+INSTALLED = $(DESTDIR)$(PREFIX)
+COMPLETIONS = $(INSTALLED)/share/bash-completion/completions
+.PHONY: install-library install-tools dist
+
+install: install-tools install-library
+
+install-library: library
+	install -D -m 644 $(BUILD)/libgshim.so '$(INSTALLED)/lib/libgshim.so'
 	@test -n '$(DESTDIR)' || scripts/after-install '$(abspath $(PREFIX))/lib/libgshim.so'
 
+# A cross build makes its man pages with NATIVE_GSHIM.
+NATIVE_GSHIM ?= $(BUILD)/gshim
+install-tools: tools
+	install -D $(BUILD)/gshim '$(INSTALLED)/bin/gshim'
+	ln -sf gshim '$(INSTALLED)/bin/gshim-summary'
+	install -D -m 644 share/gshim.bash '$(COMPLETIONS)/gshim'
+	ln -sf gshim '$(COMPLETIONS)/gshim-summary'
+	install -D -m 644 -t '$(INSTALLED)/share/doc/gshim' README.md scripts/lenet.py
+	install -D -m 644 -t '$(INSTALLED)/share/doc/gshim/docs' docs/*
+	umask 022 && scripts/man-pages $(NATIVE_GSHIM) '$(INSTALLED)/share/man/man1'
+
 uninstall:
-	rm -f $(foreach file,lib/libgshim.so bin/gshim bin/gshim-summary,'$(DESTDIR)$(PREFIX)/$(file)')
+	rm -f '$(INSTALLED)'/lib/libgshim.so '$(INSTALLED)'/bin/gshim '$(INSTALLED)'/bin/gshim-summary
+	rm -f '$(INSTALLED)'/share/man/man1/gshim.1 '$(INSTALLED)'/share/man/man1/gshim-*.1 '$(COMPLETIONS)'/gshim '$(COMPLETIONS)'/gshim-summary
+	rm -rf '$(INSTALLED)/share/doc/gshim'
 	@test -n '$(DESTDIR)' || test "$$(id -u)" != 0 || ldconfig
+
+# Releases: conda-forge's compilers for glibc 2.17, with Debian's static libraries and headers.
+
+VERSION := $(shell sed -n 's/.*kVersion = "gshim \(.*\)";/\1/p' tools/cli/commands.h)
+release_tools = $(CACHE)/envs/gcc-$(1)/bin/$(1)-conda-linux-gnu-
+# -dumpspecs gives the compiler's own rules, without the run path that conda adds.
+release_make = $(MAKE) BUILD=$(BUILD)/$(1) PORTABLE=1 CXX=$(call release_tools,$(1))g++ CXXFLAGS=-O2 WERROR= \
+  CPPFLAGS='-idirafter /usr/include' LDFLAGS="-L$$(scripts/debian-packages $(1) libraries)/usr/lib/$(1)-linux-gnu -static-libstdc++ -specs=$(BUILD)/$(1)/specs"
+archive = $(BUILD)/dist/gshim-$(VERSION)-linux-$(1)
+
+dist:
+	@$(MAKE) dist-x86_64
+	@$(MAKE) dist-aarch64
+
+dist-%:
+	@scripts/setup build
+	@scripts/conda-environments gcc-$*
+	@scripts/debian-packages $* libraries >/dev/null
+	@$(MAKE) tools
+	@mkdir -p $(BUILD)/$* && $(call release_tools,$*)g++ -dumpspecs | sed 's/-rpath [^ }]*//g' > $(BUILD)/$*/specs
+	@rm -rf $(call archive,$*)
+	+@$(call release_make,$*) -s DESTDIR=$(call archive,$*) PREFIX= NATIVE_GSHIM=$(BUILD)/gshim install
+	@scripts/pack $(call archive,$*) $(call release_tools,$*)
 
 clean:
 	rm -rf $(BUILD)

@@ -107,7 +107,7 @@ $(T)/empty/libcuda.so.1: tests/bench/empty_driver.cpp
 PYTHON := $(CACHE)/venv/bin/python
 PYTEST = BUILD=$(BUILD) CUDA_INCLUDE=$(CUDA_INCLUDE) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
 .PHONY: demo test test-frameworks test-viewers test-recordings test-boards test-sanitizers test-soak fuzz bench lint gpu-binaries test-gpu test-programs \
-  run-unit run-preload run-lint
+  run-unit run-preload run-lint sanitizer-binaries board-binaries framework-environments
 
 demo:
 	@scripts/setup build
@@ -129,8 +129,10 @@ run-unit: $(T)/unit
 run-preload:
 	$(PYTEST) tests/preload
 
-test-frameworks:
+framework-environments:
 	@scripts/conda-environments pytorch chainer tensorflow cuda12 cuda13 mpi torch2 $(addprefix python3.,6 8 10 12 14 14t)
+
+test-frameworks: framework-environments
 	@scripts/setup test
 	@$(MAKE) test-programs
 	$(PYTEST) tests/frameworks
@@ -151,29 +153,42 @@ test-recordings:
 	RECORDINGS='$(RECORDINGS)' $(PYTEST) tests/recordings
 
 # setarch: these sanitizers cannot start under the wide address randomisation of newer kernels.
-SANITIZED = setarch -R $(MAKE) CXXFLAGS='-O1 -g'
+THREAD_MAKE = setarch -R $(MAKE) BUILD=$(BUILD)/thread SANITIZE=thread CXXFLAGS='-O1 -g1'
+ADDRESS_MAKE = setarch -R $(MAKE) BUILD=$(BUILD)/address SANITIZE=fuzzer-no-link,address,undefined CXX=clang++ \
+  CXXFLAGS='-O0 -gdwarf-4 -gline-tables-only'
+sanitizer-binaries:
+	@scripts/setup fuzz
+	+@$(THREAD_MAKE) library sims $(addprefix $(BUILD)/thread/tests/,scenario unit-threads)
+	+@$(ADDRESS_MAKE) tools $(addprefix $(BUILD)/address/tests/,dump-events unit fuzz-readers)
+
 test-sanitizers:
 	@scripts/setup test
-	@$(MAKE) test-programs
-	+@$(SANITIZED) BUILD=$(BUILD)/thread SANITIZE=thread library sims $(BUILD)/thread/tests/scenario $(BUILD)/thread/tests/unit-threads
+	@$(MAKE) test-programs sanitizer-binaries
 	setarch -R $(BUILD)/thread/tests/unit-threads
-	+TOOLS_BUILD=$(BUILD) TSAN_OPTIONS=halt_on_error=1 $(SANITIZED) BUILD=$(BUILD)/thread PYTEST_FLAGS='-m threads' run-preload
-	+@$(SANITIZED) BUILD=$(BUILD)/address SANITIZE=address,undefined tools $(BUILD)/address/tests/dump-events run-unit
-	+TOOLS_BUILD=$(BUILD)/address $(SANITIZED) PYTEST_FLAGS='-m reader' run-preload
+	+TOOLS_BUILD=$(BUILD) TSAN_OPTIONS=halt_on_error=1 $(THREAD_MAKE) PYTEST_FLAGS='-m threads' run-preload
+	+$(ADDRESS_MAKE) run-unit
+	+TOOLS_BUILD=$(BUILD)/address setarch -R $(MAKE) PYTEST_FLAGS='-m reader' run-preload
 
-# The library from a Jetson Nano's compiler on an older glibc, and then for aarch64 under emulation.
-OLD_COMPILER := $(CACHE)/envs/gcc7/bin/x86_64-conda-linux-gnu-g++
+# The library from a Jetson Nano's compiler on an older glibc, and then the aarch64 release under emulation.
 ARM := $(BUILD)/aarch64
-test-boards:
-	@scripts/conda-environments gcc7
+QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu
+ARM_TESTS = TOOLS_BUILD=$(BUILD) SHIM=$(call archive,aarch64)/lib/libgshim.so NEWEST_GLIBC=2.27 $(MAKE) BUILD=$(ARM)
+board-binaries:
 	@scripts/setup boards
+	@scripts/conda-environments gcc7
+	@scripts/debian-packages aarch64 python >/dev/null
+	@$(MAKE) BUILD=$(BUILD)/gcc7 CXX=$(CACHE)/envs/gcc7/bin/x86_64-conda-linux-gnu-g++ CXXFLAGS=-O2 library
+	@$(MAKE) dist-aarch64
+	+@$(call release_make,aarch64) $(ARM)/sim/10020/libcuda.so.1 $(addprefix $(ARM)/tests/,unit scenario libscoped_lookups.so libclient_13.so)
+
+test-boards:
+	@scripts/setup test
 	@$(MAKE) test-programs
-	@$(MAKE) BUILD=$(BUILD)/gcc7 CXX=$(OLD_COMPILER) library
+	@$(MAKE) board-binaries
 	SHIM=$(BUILD)/gcc7/libgshim.so NEWEST_GLIBC=2.27 $(MAKE) PYTEST_FLAGS='-m "boards or glibc"' run-preload
-	@$(MAKE) BUILD=$(ARM) CXX=aarch64-linux-gnu-g++ CXXFLAGS=-O1 library $(ARM)/sim/10020/libcuda.so.1 \
-	  $(addprefix $(ARM)/tests/,scenario libscoped_lookups.so libclient_13.so)
-	TOOLS_BUILD=$(BUILD) EMULATOR='qemu-aarch64 -L /usr/aarch64-linux-gnu' $(MAKE) BUILD=$(ARM) \
-	  PYTEST_FLAGS='-m boards' run-preload
+	$(QEMU) $(ARM)/tests/unit
+	+EMULATOR='$(QEMU)' $(ARM_TESTS) PYTEST_FLAGS='-m "boards or glibc"' run-preload
+	ARCHIVE=$(call archive,aarch64).tar.gz $(PYTEST) tests/boards
 
 test-soak:
 	@scripts/setup test
@@ -184,16 +199,13 @@ FUZZ_SECONDS ?= 30
 $(T)/fuzz-readers: $(call objects,tests/fuzz/readers.cpp) $(TOOL_OBJECTS)
 	$(call link_program,-fsanitize=fuzzer $(TOOL_LIBRARIES))
 fuzz:
-	@scripts/setup fuzz
-	@$(MAKE) test-programs
-	@$(MAKE) BUILD=$(BUILD)/fuzz CXX=clang++ CXXFLAGS='-O1 -gdwarf-4 -gline-tables-only' \
-	  SANITIZE=fuzzer-no-link,address,undefined \
-	  $(BUILD)/fuzz/tests/fuzz-readers
+	@scripts/setup test
+	@$(MAKE) test-programs sanitizer-binaries
 	tests/fuzz/run $(BUILD) $(FUZZ_SECONDS)
 
 bench:
-	@scripts/conda-environments pytorch nvprof
-	@scripts/setup test
+	@scripts/conda-environments pytorch nvprof python3.14
+	@scripts/setup viewers
 	@$(MAKE) test-programs $(T)/bench-launches $(T)/empty/libcuda.so.1
 	@BUILD=$(BUILD) RECORDINGS='$(RECORDINGS)' PYTHONPATH=tests/support $(PYTHON) -B tests/bench/run.py $(BENCH)
 
@@ -208,13 +220,13 @@ test-gpu:
 	@$(GPU_PYTHON) -B tests/gpu/run.py $(GPU_BUILD) $(GPU_FLAGS)
 
 lint:
-	@scripts/conda-environments eslint
+	@scripts/conda-environments eslint torch2
 	@scripts/setup lint
 	@$(MAKE) run-lint
 
 CPP_FILES = $(shell find shim tools tests -name '*.cpp')
 CPP_HEADERS = $(shell find shim tools tests -name '*.h')
-SHELL_FILES = .ci/run scripts/common.sh $(shell grep -rlI '^\#!/usr/bin/env bash' scripts tests)
+SHELL_FILES = .ci/run scripts/common.sh share/gshim.bash $(shell grep -rlI '^\#!/usr/bin/env bash' scripts tests)
 
 # clang-tidy also fails on the compiler's warnings. Whole folders go as one unit, since headers take most of its time.
 # Its static analyser takes minutes on the tests' macros, and on the standard library's insides.
@@ -233,6 +245,8 @@ $(BUILD)/lint/%.unit-checked: $(BUILD)/units/%/UnifiedSource.cpp $$(wildcard $$*
 	$(tidy)
 $(BUILD)/lint/%.checked: %.cpp $(CPP_HEADERS) .clang-tidy
 	$(tidy)
+
+$(BUILD)/lint/tests/frameworks/nvtx_for_torch.checked: TEST_FLAGS += -isystem $(CACHE)/envs/torch2/include
 
 run-lint: $(LINT_UNITS:%=$(BUILD)/lint/%.unit-checked) $(LINT_FILES:%.cpp=$(BUILD)/lint/%.checked)
 	@clang-format --dry-run --Werror $(CPP_FILES) $(CPP_HEADERS)

@@ -136,7 +136,7 @@ class Modules:
 
         def after(module: Any, _inputs: Any, _output: Any) -> None:
             if not is_compiling():
-                attempt("modules", self.leave, module)
+                self.leave(module)
 
         hooks = torch.nn.modules.module
         hooks.register_module_forward_pre_hook(before)
@@ -166,7 +166,7 @@ class Modules:
         )
 
     def precision(self, module: Any, inputs: Tuple[Any, ...]) -> str:
-        weight = module._parameters.get("weight")
+        weight = module._parameters["weight"] if "weight" in module._parameters else None  # noqa: SIM401 (TorchScript)
         tensors = [each for each in (*inputs[:1], weight) if isinstance(each, self.torch.Tensor)]
         types = [each.dtype for each in tensors if each.dtype.is_floating_point]
         label = ""

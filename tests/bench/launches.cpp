@@ -56,6 +56,12 @@ Steps steps_of(const std::string& kind) {
   return by_hand(kernel, stream);
 }
 
+// So that a launch has 40 frames in all.
+__attribute__((noinline)) double deep(int levels, const std::function<double()>& body) {
+  const volatile double result = levels > 0 ? deep(levels - 1, body) : body();
+  return result;
+}
+
 // The threads' bursts begin together.
 double median_ns(const std::string& kind, Clock::time_point begin) {
   CUcontext context = use_device();
@@ -85,7 +91,8 @@ int main(int count, char** arguments) {
   std::vector<std::thread> threads;
   threads.reserve(medians.size());
   const auto begin = Clock::now() + std::chrono::milliseconds(20);
-  for (double& median : medians) threads.emplace_back([&] { median = median_ns(arguments[1], begin); });
+  for (double& median : medians)
+    threads.emplace_back([&] { median = deep(33, [&] { return median_ns(arguments[1], begin); }); });
   for (std::thread& thread : threads) thread.join();
   printf("%.1f\n", *std::max_element(medians.begin(), medians.end()));
 }

@@ -11,11 +11,19 @@ import time
 from pathlib import Path
 
 from accuracy import TRACES, kernel_total, median_rows, misses, replay, rows_against
+from browser import next_frame, offline_page
 from harness import BUILD, ENVIRONMENTS, GSHIM, ROOT, SCENARIO, SHIM, SUMMARY, Lab, library
 
 LAUNCHES = 1_000_000
 PLAIN = {"preload": ()}
 EMPTY_DRIVER = {"driver": None, "libraries": [BUILD / "tests/empty"]}
+SLOWEST_FRAME = """() => Math.max(...Array.from({ length: 40 }, () => {
+  const began = performance.now();
+  timeline.zoom(0.7, timeline.lanes.at(-1).starts[100]);
+  timeline.draw();
+  timeline.canvas.getContext("2d").getImageData(0, 0, 1, 1);
+  return performance.now() - began;
+}))"""
 QUIET = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_WRONLY, 0) for descriptor in (1, 2)]
 
 
@@ -87,14 +95,55 @@ def calls(lab):
     added("Start of a process that never uses CUDA", [1e6 * each for each in starts], "no shim", "us")
 
 
+def stacks(lab):
+    def python(environment, **settings):
+        command = [ENVIRONMENTS / environment / "bin/python", ROOT / "tests/bench/python_launches.py"]
+        return lambda: float(lab.run(*command, **EMPTY_DRIVER, **settings).stdout)
+
+    native = in_turns(
+        step_ns(lab, "launch", GSHIM_STACKS="native", **EMPTY_DRIVER), step_ns(lab, "launch", **EMPTY_DRIVER), repeats=3
+    )
+    added("A native stack of 40 frames", native, "no stacks")
+    for release, environment in [("3.7", "pytorch"), ("3.14", "python3.14")]:
+        pair = in_turns(python(environment, GSHIM_STACKS="python"), python(environment), repeats=3)
+        added(f"A stack of 40 frames of Python {release}", pair, "no stacks")
+
+
+def many_logs(lab):
+    for rank in range(256):
+        lab.run(
+            *launches(4000), GSHIM_OUTPUT=f"{rank}.bin", RANK=rank, CUDA_VISIBLE_DEVICES=rank % 64, SIM_PROFILE="x86"
+        )
+    few = [f"{rank}.bin" for rank in range(16)]
+    all_of_them, some = in_turns(seconds(lab, SUMMARY, ".", **PLAIN), seconds(lab, SUMMARY, *few, **PLAIN))
+    row("Summary of 256 ranks' logs", f"{all_of_them:.3f} s", f"of 16, times 16: {16 * some:.3f} s")
+
+
+def page(lab):
+    def load_and_draw(count):
+        for gpu in range(8):
+            lab.run(*launches(count // 8), GSHIM_OUTPUT=f"{count}/{gpu}.bin", RANK=gpu, CUDA_VISIBLE_DEVICES=gpu)
+        lab.report("export", "--format", "html", "-o", f"{count}.html", count)
+        with offline_page() as browser:
+            began = time.perf_counter()
+            browser.goto((lab.folder / f"{count}.html").as_uri())
+            next_frame(browser)
+            return time.perf_counter() - began, browser.evaluate(SLOWEST_FRAME)
+
+    for count in (LAUNCHES, 1024):
+        (lab.folder / str(count)).mkdir()
+    (load, frame), (small_load, small_frame) = load_and_draw(LAUNCHES), load_and_draw(1024)
+    row("HTML page of 8 GPUs and a million launches: load", f"{load:.2f} s", f"1,024 launches: {small_load:.2f} s")
+    row("  slowest frame of a zoom to one kernel", f"{frame:.0f} ms", f"1,024 launches: {small_frame:.0f} ms")
+
+
 def lenet(lab):
     def step(*arguments, **settings):
         command = [ENVIRONMENTS / "pytorch/bin/python", "-B", ROOT / "tests/bench/lenet_steps.py", *arguments]
         return lambda: float(lab.run(*command, driver=10020, PYTHONPATH=ROOT / "scripts", **settings).stdout)
 
-    plain, peer, budget, whole = in_turns(
-        step(**PLAIN), step("peer", **PLAIN), step(GSHIM_BUDGET="1%"), step(), pick=min
-    )
+    ways = step(**PLAIN), step("peer", **PLAIN), step(GSHIM_BUDGET="1%"), step(GSHIM_TORCH=1), step()
+    plain, peer, budget, annotated, whole = in_turns(*ways, repeats=4, pick=min)
     require_nothing_lost(lab)
     row("LeNet step, everything timed", f"{whole / plain - 1:+.1%}", f"no shim: {1e6 * plain:,.0f} us")
     row(
@@ -103,6 +152,7 @@ def lenet(lab):
         f"peer: {peer / plain - 1:+.0%}",
     )
     row("LeNet step, GSHIM_BUDGET=1%", f"{budget / plain - 1:+.1%}")
+    row("LeNet step, GSHIM_TORCH=1", f"{annotated / plain - 1:+.1%}")
 
 
 def launches(count):
@@ -199,7 +249,10 @@ def accuracy(lab):
 
 
 def main():
-    parts = {part.__name__: part for part in (calls, lenet, summary, stress, drift, resnet, accuracy)}
+    parts = {
+        part.__name__: part
+        for part in (calls, stacks, lenet, summary, many_logs, page, stress, drift, resnet, accuracy)
+    }
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(f"the parts are {' '.join(parts)}")
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

@@ -1,4 +1,4 @@
-// libFuzzer target: the whole path from a file of any kind to the printed summary or trace.
+// libFuzzer target: the whole path from a file of any kind to the printed reports.
 #include <unistd.h>
 #include <zlib.h>
 
@@ -6,8 +6,18 @@
 #include <fstream>
 #include <sstream>
 
+#include "analyse/diff.h"
 #include "analyse/filter.h"
+#include "analyse/flames.h"
+#include "analyse/kernel_rows.h"
+#include "analyse/layers.h"
+#include "analyse/lines.h"
+#include "analyse/memory.h"
+#include "export/exporter.h"
+#include "print/pyprof_table.h"
+#include "print/strips.h"
 #include "print/summary_printer.h"
+#include "print/torch_table.h"
 #include "print/trace_printer.h"
 #include "read/input.h"
 #include "read/tee.h"
@@ -73,11 +83,53 @@ std::string report_on(const std::string& path, size_t variant) {
   return out.str();
 }
 
+// Every other report and export at once.
+std::string other_reports_on(const std::string& path, size_t variant) {
+  read::Input input({path});
+  origin::Origins origins(input.run);
+  origin::SourceLines sources;
+  analyse::SummaryBuilder builder(input.run, {});
+  const analyse::Steps steps("");
+  analyse::OperatorOptions grouping;
+  grouping.by_shape = grouping.memory = variant % 2 == 0;
+  grouping.by_stack = variant % 3;
+  analyse::Operators operators(grouping, steps, sources);
+  analyse::Layers layers(origins);
+  analyse::KernelRows kernels(origins, sources);
+  analyse::Lines lines(origins);
+  analyse::MemoryUse memory;
+  analyse::Measurements measurements(origins, analyse::Measurements::By::Layer);
+  analyse::Strips strips({input.start(), input.end()}, 50);
+  const exports::OutputFile file(path + ".out", true);
+  const auto exporter =
+      (variant % 2 == 0 ? exports::chrome_exporter : exports::html_exporter)({input.run, origins, sources, file});
+  std::deque<read::Tee> chain;
+  events::Sink* all = &origins;
+  for (events::Sink* sink : std::initializer_list<events::Sink*>{&builder, &operators, &layers, &kernels, &lines,
+                                                                 &memory, &measurements, &strips, exporter.get()})
+    all = &chain.emplace_back(*all, *sink);
+  input.read(*all);
+
+  const analyse::Summary summary = builder.finish();
+  exporter->finish(summary);
+  const print::Style style;
+  std::ostringstream out;
+  for (const analyse::Table& table : {layers.report(5).layers, lines.table(sources, 2, "time"),
+                                      memory.report(input.run, summary.start, 3, 3, sources).holders,
+                                      analyse::diff_table({}, measurements.rows(), false)})
+    print::print_table(out, table, style);
+  print::print_torch_table(out, operators.tables().front(), style);
+  print::PyprofWriter writer(out, {4, 5, 9, 11, 18}, variant % 3 * 50, style);
+  kernels.for_each([&](const analyse::Row& row) { writer.write(row); });
+  print::print_strips(out, strips, 50, summary.start, {false, false});
+  return out.str();
+}
+
 void summarise(const std::string& bytes, size_t variant) {
   static const std::string path = "input-" + std::to_string(getpid());
   std::ofstream(path, std::ios::binary) << bytes;
   try {
-    for (const char byte : report_on(path, variant)) {
+    for (const char byte : (variant / 1000 % 2 == 0 ? report_on : other_reports_on)(path, variant)) {
       if (byte != '\n' && static_cast<unsigned char>(byte) < ' ') abort();
     }
   } catch (const events::InputError&) {

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT, SCENARIO, SHIM, library, wait_for
+from harness import BUILD, SCENARIO, SHIM, library, wait_for
 
 
 @pytest.mark.parametrize("driver", [None, 13020])
@@ -128,7 +128,10 @@ def test_a_setuid_program_ignores_settings_and_writes_nothing(lab):
     if os.statvfs(lab.folder).f_flag & os.ST_NOSUID:
         pytest.skip("this file system ignores setuid")
     program = lab.folder.parent / "setgid"
-    objects = (BUILD / "obj/tests/preload/programs").glob("*.o")
+    objects = [
+        *(BUILD / "obj/tests/preload").glob("programs.unit.o"),
+        *(BUILD / "obj/tests/preload/programs").glob("*.o"),
+    ]
     driver = BUILD / "sim/13020"
     link = ["g++", "-o", program, *objects, SHIM, driver / "libcuda.so.1", f"-Wl,-rpath,{BUILD}:{driver}", "-pthread"]
     subprocess.run(link, check=True)
@@ -137,16 +140,3 @@ def test_a_setuid_program_ignores_settings_and_writes_nothing(lab):
     program.chmod(0o2755)
     assert lab.run(program, "launches", 1, preload=(), GSHIM_OUTPUT="chosen.bin").stderr == ""
     assert lab.files() == ["plain.bin"]
-
-
-def test_install_gives_a_line_that_works(lab):
-    prefix = lab.folder / "prefix"
-    # As root it would also refresh the machine's loader cache.
-    (lab.folder / "ldconfig").symlink_to(shutil.which("true"))
-    path = f"{lab.folder}:{os.environ['PATH']}"
-    make = ["make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", f"PREFIX={prefix}"]
-    assert f"LD_PRELOAD={prefix}/lib/libgshim.so " in lab.run(*make, "install", preload=(), PATH=path).stdout
-    lab.scenario("labelled", "work", preload=["libgshim.so"], libraries=[prefix / "lib"])
-    assert 'Range "work"' in lab.tool(program=prefix / "bin/gshim-summary").stdout
-    lab.run(*make, "uninstall", preload=(), PATH=path)
-    assert [each for each in prefix.rglob("*") if not each.is_dir()] == []

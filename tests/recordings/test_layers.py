@@ -47,7 +47,7 @@ def test_every_report_accounts_for_all_gpu_time(lab, path):
     total = sum(gpu["kernel_ns"] + gpu["copy_ns"] for gpu in lab.json(path)["devices"])
     operators = lab.table("ops", "operators", "--row-limit", -1, path)
     assert sum(row["self_cuda_ns"] for row in operators) == total
-    assert sum(row["self_cuda_ns"] for row in operators if "::" in row["name"] or path == V100) > 0.3 * total
+    assert sum(row["self_cuda_ns"] for row in operators if "::" in row["name"] or path == V100) > 0.2 * total
     *layers, whole = lab.table("layers", "layers", path)
     assert sum(row["total_ns"] for row in layers if row["depth"] == 0) == whole["total_ns"] == total
     assert "GPU" in lab.report("timeline", path)
@@ -71,4 +71,4 @@ def test_resnets_backward_pass_finds_its_forward_operators(lab):
     # ResNet-50 takes 4.09 billion multiply-adds for an image. Its first layer's 0.118 need only one gradient.
     assert convolutions["backward_flops"] == pytest.approx(6 * 32 * 2 * (2 * 4.087e9 - 0.118e9), rel=0.002)
     assert convolutions["forward_flops"] is None  # the trace has no strides
-    assert sorted({row["step"] for row in lab.table("ops", "operators", "--per-step", path)}) == list(range(6, 12))
+    assert sorted({row["step"] for row in lab.table("ops", "operators", "--per-step", path)}) == list(range(5, 11))

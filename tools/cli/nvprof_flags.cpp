@@ -21,7 +21,7 @@ constexpr Refusal kRefusals[] = {
     {" --unified-memory-profiling ",
      "counts page faults, which gshim cannot see; use Nsight Systems (nsys profile --cuda-um-gpu-page-faults=true)"},
     {" --openacc- --print-openacc- --openmp-profiling --print-openmp-summary --annotate-mpi --dependency-analysis "
-     "--print-dependency-analysis-trace --kernel-latency-timestamps --track-memory-allocations ",
+     "--print-dependency-analysis-trace --kernel-latency-timestamps ",
      "traces what gshim does not; use Nsight Systems (nsys profile)"},
     {" --system-profiling --print-nvlink-topology --print-pci-topology ",
      "asks about the machine; use nvidia-smi, or tegrastats on a Jetson"},
@@ -35,12 +35,15 @@ constexpr Refusal kRefusals[] = {
 // Refused unless their value is "off".
 constexpr const char* kSwitches[] = {
     "--cpu-profiling",    "--cpu-thread-tracing", "--unified-memory-profiling",  "--openacc-profiling",
-    "--openmp-profiling", "--annotate-mpi",       "--kernel-latency-timestamps", "--track-memory-allocations",
-    "--system-profiling"};
+    "--openmp-profiling", "--annotate-mpi",       "--kernel-latency-timestamps", "--system-profiling"};
 
-constexpr const char* kIgnored[] = {
-    "--device-buffer-size", "--device-cdp-buffer-size", "--profiling-semaphore-pool-size",
-    "--process-name",       "--context-name",           "--stream-name"};
+constexpr const char* kIgnored[] = {"--device-buffer-size",
+                                    "--device-cdp-buffer-size",
+                                    "--profiling-semaphore-pool-size",
+                                    "--process-name",
+                                    "--context-name",
+                                    "--stream-name",
+                                    "--track-memory-allocations"};
 
 bool lists(std::string_view flags, const std::string& flag) {
   for (size_t dash = flag.find('-', 2); dash != std::string::npos; dash = flag.find('-', dash + 1)) {

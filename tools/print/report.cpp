@@ -24,6 +24,8 @@ void write_device(Json& json, const analyse::DeviceUse& use) {
   const events::Device& device = *use.device;
   json.begin_object().key("device").number(device.ordinal).key("host").text(device.host).key("name").text(device.name);
   json.key("kernel_ns").number(use.kernel_ns).key("graph_ns").number(use.graph_ns).key("copy_ns").number(use.copy_ns);
+  const events::Interval active = use.wall_time.active;
+  json.key("active_ns").number(active.start < active.end ? active.duration() : 0);
   json.key("wall_ns")
       .number(use.wall_ns)
       .key("busy_ns")

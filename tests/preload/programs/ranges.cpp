@@ -1,6 +1,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtPayload.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -28,7 +29,7 @@ nvtxEventAttributes_t registered(nvtxStringHandle_t handle) {
 }  // namespace
 
 SCENARIO(nvtx_forms) {
-  nvtxNameOsThreadA(gettid(), "main thread");
+  nvtxNameOsThreadA(static_cast<uint32_t>(syscall(SYS_gettid)), "main thread");
   nvtxRangePushA("over before CUDA");
   nvtxRangePop();
   EXPECT(nvtxRangePushA("outer") == 0);
@@ -90,7 +91,7 @@ SCENARIO(nvtx_in_host_callback) {
 
 SCENARIO(nvtx_without_cuda) {
   printf("%d\n", nvtxRangePushA("alone"));
-  nvtxNameOsThreadA(gettid(), "named");
+  nvtxNameOsThreadA(static_cast<uint32_t>(syscall(SYS_gettid)), "named");
   nvtxRangePop();
 }
 
