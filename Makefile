@@ -45,7 +45,7 @@ $(BUILD)/units/%/UnifiedSource.cpp: % Makefile
 $(BUILD)/obj/%.unit.o: $(BUILD)/units/%/UnifiedSource.cpp Makefile
 	@mkdir -p $(@D)
 	@echo '  CXX  $*/'
-	@$(COMPILE) -Wno-subobject-linkage -c $< -o $@
+	@$(COMPILE) -Wno-subobject-linkage -Wno-unknown-warning-option -c $< -o $@
 
 $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)

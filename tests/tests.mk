@@ -155,7 +155,8 @@ test-recordings:
 # setarch: these sanitizers cannot start under the wide address randomisation of newer kernels.
 THREAD_MAKE = setarch -R $(MAKE) BUILD=$(BUILD)/thread SANITIZE=thread CXXFLAGS='-O1 -g1'
 ADDRESS_MAKE = setarch -R $(MAKE) BUILD=$(BUILD)/address SANITIZE=fuzzer-no-link,address,undefined CXX=clang++ \
-  CXXFLAGS='-O0 -gdwarf-4 -gline-tables-only'
+  CXXFLAGS='-O1 -gdwarf-4 -gline-tables-only'
+$(CLI_OBJECTS): FLAGS += $(if $(SANITIZE),-O0)
 sanitizer-binaries:
 	@scripts/setup fuzz
 	+@$(THREAD_MAKE) library sims $(addprefix $(BUILD)/thread/tests/,scenario unit-threads)
@@ -229,7 +230,7 @@ CPP_HEADERS = $(shell find shim tools tests -name '*.h')
 SHELL_FILES = .ci/run scripts/common.sh share/gshim.bash $(shell grep -rlI '^\#!/usr/bin/env bash' scripts tests)
 
 # clang-tidy also fails on the compiler's warnings. Whole folders go as one unit, since headers take most of its time.
-# Its static analyser takes minutes on the tests' macros, and on the standard library's insides.
+# Its static analyser takes minutes on the tests' macros, or in its deep mode.
 LINT_UNITS := $(patsubst %/,%,$(wildcard shim/*/ tools/*/)) tests/sim tests/unit tests/preload/programs
 LINT_FILES = $(filter-out $(wildcard $(LINT_UNITS:%=%/*.cpp)),$(CPP_FILES))
 define tidy
@@ -237,7 +238,7 @@ define tidy
 @echo '  TIDY $*'
 @clang-tidy --quiet --config-file=.clang-tidy $(if $(filter tests/%,$*),'--checks=-clang-analyzer-*') $< -- -std=c++17 \
   $(WARNINGS) -Werror $(TEST_FLAGS) -Itools -Ishim -DSIM_VERSION=0 -DRUNTIME_NAME='""' \
-  -Xclang -analyzer-config -Xclang c++-stdlib-inlining=false > $@.log 2>&1 || { cat $@.log; exit 1; }
+  -Xclang -analyzer-config -Xclang mode=shallow > $@.log 2>&1 || { cat $@.log; exit 1; }
 @touch $@
 endef
 .SECONDEXPANSION:
@@ -251,7 +252,8 @@ $(BUILD)/lint/tests/frameworks/nvtx_for_torch.checked: TEST_FLAGS += -isystem $(
 run-lint: $(LINT_UNITS:%=$(BUILD)/lint/%.unit-checked) $(LINT_FILES:%.cpp=$(BUILD)/lint/%.checked)
 	@clang-format --dry-run --Werror $(CPP_FILES) $(CPP_HEADERS)
 	shellcheck -x $(sort $(SHELL_FILES))
-	PATH=$(CACHE)/envs/eslint/bin:$$PATH eslint --config tools/export/page/eslint.config.mjs tools/export/page
+	CONDA_PREFIX=$(CACHE)/envs/eslint PATH=$(CACHE)/envs/eslint/bin:$$PATH \
+	  eslint --config tools/export/page/eslint.config.mjs tools/export/page
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy scripts shim

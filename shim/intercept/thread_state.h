@@ -16,7 +16,7 @@ namespace gshim {
 
 /// All that the shim keeps for one thread. It passes to a new thread when its own ends, so memory
 /// follows the threads alive at once. Thread-local storage holds only a pointer to it.
-class ThreadState {
+class ThreadState {  // NOLINT(clang-analyzer-optin.performance.Padding): in order of use
  public:
   /// Null when memory has run out.
   static ThreadState* current() { return t_current != nullptr ? t_current : adopt(); }

@@ -267,9 +267,9 @@ def after_import_of_torch() -> None:
     spec = getattr(sys.modules.get("torch"), "__spec__", None)
     if spec is None or not getattr(spec, "_initializing", False) or type(spec).__name__ == "Watched":
         return
-    plain = type(spec)
+    plain: Any = type(spec)
 
-    class Watched(plain):  # type: ignore[misc, valid-type]
+    class Watched(plain):
         def __setattr__(self, name: str, value: Any) -> None:
             plain.__setattr__(self, name, value)
             if name == "_initializing" and not value:

@@ -22,7 +22,18 @@ def release(tmp_path_factory):
 
 
 def on_board(lab, *command, preload=(), page_bytes=4096, libraries=(), **settings):
-    qemu = ["qemu-aarch64", "-L", SYSTEM, "-p", page_bytes, "-E", "LD_PRELOAD=" + ":".join(map(str, preload))]
+    """On a Nano's processor. With large pages, qemu 7.2 faults in the vector instructions of its default one."""
+    qemu = [
+        "qemu-aarch64",
+        "-cpu",
+        "cortex-a57",
+        "-L",
+        SYSTEM,
+        "-p",
+        page_bytes,
+        "-E",
+        "LD_PRELOAD=" + ":".join(map(str, preload)),
+    ]
     return lab.run(*qemu, *command, preload=(), driver=None, libraries=[ARM / "sim/10020", *libraries], **settings)
 
 
@@ -36,7 +47,8 @@ def test_it_holds_the_manuals_and_licences_and_nothing_of_nvidias(release):
 @pytest.mark.parametrize("page_bytes", [4096, 65536])
 def test_a_log_from_the_board_reads_the_same_here(lab, release, page_bytes):
     settings = {"SIM_DEVICES": 2, "GSHIM_STACKS": "native", "page_bytes": page_bytes}
-    preload = [f"{SYSTEM}/lib/libgomp.so.1", release / "lib/libgshim.so"]
+    # By name: with large pages, qemu 7.2 cannot read a path from the loader's first heap.
+    preload, settings["libraries"] = ["libgomp.so.1", "libgshim.so"], [release / "lib"]
     on_board(lab, ARM / "tests/scenario", "random_program", 1, 2, preload=preload, **settings)
     lab.assert_matches_ledger()
     for report in (["summary", "--print-gpu-trace", "--raw"], ["summary"], ["layers"], ["idle"], ["memory"]):

@@ -45,8 +45,8 @@ def test_native_lines_and_a_binary_that_has_changed_or_gone(lab, flags):
 
 
 @pytest.mark.boards
-@pytest.mark.threads
-@pytest.mark.parametrize("libunwind", ["present", "absent"])
+# libunwind takes a lock at a thread's very end, when ThreadSanitizer has already let go of the thread.
+@pytest.mark.parametrize("libunwind", ["present", pytest.param("absent", marks=pytest.mark.threads)])
 def test_native_stacks_on_many_threads(lab, libunwind):
     hiding = lab.ledgers.parent
     if libunwind == "absent":

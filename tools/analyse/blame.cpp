@@ -22,7 +22,7 @@ Place Place::of(const events::Stacks& stacks, const events::Scope* scope) {
 }
 
 std::string Place::text(origin::SourceLines& lines) const {
-  const std::string line = lines.own(stacks);
+  std::string line = lines.own(stacks);
   if (range == nullptr) return line;
   return (line.empty() ? "" : line + ", ") + "in " + origin::Label(*range).name;
 }

@@ -75,7 +75,7 @@ Table wall_time_table(const Summary& summary, origin::SourceLines& lines) {
       const std::string where = blame != nullptr ? blame->worst(lines) : "";
       table.rows.push_back({name, share_of(static_cast<double>(ns), static_cast<double>(use.wall_ns)), Duration{ns},
                             blame != nullptr ? Cell(blame->count) : Cell(), key, where,
-                            where.empty() ? title : title + ": " + where});
+                            where.empty() ? title : fmt::format("{}: {}", title, where)});
     };
     const auto add_idle = [&](const char* key, const char* title, const Blame& blame) {
       add(key, title, blame.ns, &blame);

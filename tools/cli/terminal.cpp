@@ -11,7 +11,6 @@
 namespace gshim::cli {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 size_t terminal_width(int descriptor) {
   if (isatty(descriptor) == 0) return 0;
@@ -19,11 +18,11 @@ size_t terminal_width(int descriptor) {
   return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-ProgressLine::ProgressLine() : enabled_(isatty(STDERR_FILENO) != 0), next_(Clock::now() + 300ms) {}
+ProgressLine::ProgressLine() : enabled_(isatty(STDERR_FILENO) != 0), next_(std::chrono::steady_clock::now() + 300ms) {}
 
 void ProgressLine::show(double done) {
-  if (!enabled_ || Clock::now() < next_) return;
-  next_ = Clock::now() + 100ms;
+  if (!enabled_ || std::chrono::steady_clock::now() < next_) return;
+  next_ = std::chrono::steady_clock::now() + 100ms;
   shown_ = true;
   std::cerr << "\rReading: " + std::to_string(static_cast<int>(std::min(99.0, 100 * done))) + "% ";
 }

@@ -54,7 +54,7 @@ void Lanes::on_range(const events::Range& range) {
       {&*labels_.insert(name).first, 'r', nullptr, nullptr, {range.stack}, {}, {}, 0});
 }
 
-void Lanes::write(print::Json& json, events::Time start, origin::SourceLines& lines, const print::Style& style) {
+void Lanes::write_kinds(print::Json& json, origin::SourceLines& lines, const print::Style& style) const {
   std::vector<const Kind*> kinds(kinds_.size());
   for (const auto& [kind, index] : kinds_) kinds[index] = &kind;
   json.key("kinds").begin_array();
@@ -72,7 +72,12 @@ void Lanes::write(print::Json& json, events::Time start, origin::SourceLines& li
                   : "")
         .end();
   }
-  json.end().key("lanes").begin_array();
+  json.end();
+}
+
+void Lanes::write(print::Json& json, events::Time start, origin::SourceLines& lines, const print::Style& style) {
+  write_kinds(json, lines, style);
+  json.key("lanes").begin_array();
   for (auto& [lane, items] : lanes_) {
     const auto& [digits, rank, pid, process, on_gpu, group, row] = lane;
     const auto named = process->thread_names.find(group);

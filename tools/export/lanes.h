@@ -46,6 +46,7 @@ class Lanes final : public events::Sink {
   // Rank, process, whether a GPU's, thread or GPU, and depth or stream.
   using Lane = std::tuple<size_t, std::string_view, uint32_t, const events::Process*, bool, uint32_t, uint32_t>;
 
+  void write_kinds(print::Json& json, origin::SourceLines& lines, const print::Style& style) const;
   void add(const events::Process* process, bool on_gpu, uint32_t group, uint32_t row, events::Interval time,
            const Kind& kind);
 

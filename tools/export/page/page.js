@@ -22,8 +22,9 @@ function cellText(key, value) {
   if (key.endsWith("percent")) return `${value.toFixed(2)}%`;
   if (!/flops|bytes/.test(key)) return value.toLocaleString("en");
   const base = key.startsWith("bytes") ? 1024 : 1000;
+  const unit = { bytes: "B", bytes_per_second: "B/s" }[key] || "";
   const power = Math.min(5, Math.floor(Math.log(Math.max(value, 1)) / Math.log(base)));
-  return `${(value / base ** power).toPrecision(4)} ${["", "K", "M", "G", "T", "P"][power]}${base === 1024 ? "B" : ""}`;
+  return `${(value / base ** power).toPrecision(4)} ${["", "K", "M", "G", "T", "P"][power]}${unit}`;
 }
 
 function testFor({ layer, name }) {
@@ -89,7 +90,7 @@ function showFlames(top) {
   const place = (node, left, depth) => {
     if (node.ns < top.ns / 1000) return;
     const isKernel = node.children.length === 0;
-    const box = add(graph, "div", { textContent: node.name, title: `${node.name}\n${timeText(node.ns)}` });
+    const box = add(graph, "div", { textContent: node.name.replace(/^\/\S*\//, ""), title: `${node.name}\n${timeText(node.ns)}` });
     box.onclick = () => {
       if (isKernel) light((kind) => kind.name === node.name);
       else showFlames(node === top ? node.parent || node : node);

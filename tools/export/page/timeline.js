@@ -167,6 +167,7 @@ class Timeline {
   drawLane(pen, lane, y, accent) {
     const width = this.width;
     const perPixel = (this.to - this.from) / width;
+    const dimming = lane.title.startsWith("stream") ? 0.35 : 0.6;
     let index = Lane.search(lane.latestEnds, this.from);
     while (index < lane.count && lane.starts[index] < this.to) {
       const left = Math.max(0, (lane.starts[index] - this.from) / perPixel);
@@ -180,12 +181,12 @@ class Timeline {
       }
       const kind = this.kinds[lane.kinds[index]];
       const isLit = lane.litBefore && lane.litBefore[next] > lane.litBefore[index];
-      pen.globalAlpha = isLit ? 1 : lane.litBefore ? 0.2 * strength : strength;
+      pen.globalAlpha = isLit ? 1 : (lane.litBefore ? dimming : 1) * strength;
       pen.fillStyle = isLit ? accent : kind.colour;
       pen.fillRect(TITLES + (length < 1 ? Math.floor(left) : left), y + 1, Math.max(1, length - 0.5), ROW - 3);
       if (length > 28) {
         pen.fillStyle = "#111";
-        pen.fillText(kind.name.replace(/^void /, "").slice(0, length / 6.2), TITLES + left + 3, y + ROW / 2, length - 5);
+        pen.fillText(kind.name.replace(/^(void |aten::|autograd::engine::evaluate_function: )/, "").slice(0, length / 6.2), TITLES + left + 3, y + ROW / 2, length - 5);
       }
       index = next;
     }
