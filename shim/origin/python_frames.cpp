@@ -88,7 +88,7 @@ struct Text {
 
 // Empty for anything but a plain string.
 template <class Memory>
-Text text_of(Address string, const Memory& memory) {
+inline Text text_of(Address string, const Memory& memory) {
   const Layout& layout = g_python.layout;
   if (!memory.has(string, layout.ascii) || read_at<Address>(string + layout.type()) != g_python.string_type) return {};
   const unsigned state = read_at<uint16_t>(string + layout.type() + 24) >> (layout.free_threaded ? 8 : 2);
@@ -144,19 +144,21 @@ bool add_frame(Address frame, Walk& walk, const Memory& memory) {
   if (!memory.has(code, layout.file + 24) || read_at<Address>(code + layout.type()) != g_python.code_type) return false;
   const auto strings = read_at<std::array<Address, 3>>(code + layout.file);
   const Text file = text_of(strings[0], memory);
-  const Text function = text_of(strings[1], memory);
-  if (file.length == 0 || function.length == 0) return true;
+  if (file.length == 0) return true;
   // From 3.13, a constructor's call has a frame that tracebacks hide.
   if (file.length == 8 && memcmp(reinterpret_cast<const void*>(file.characters), "__init__", 8) == 0) return true;
 
   const int offset = offset_of(frame, code);
   if (offset < 0) return true;
-  // Code that is made from a string comes and goes at one address under one name, so its line is never remembered.
-  const bool is_fleeting = read_at<char>(file.characters) == '<';
-  const auto place = static_cast<uint64_t>(is_fleeting ? g_python.line_at(code, offset) : offset);
   walk.positions[walk.count] = {code, offset};
-  walk.hashes[walk.count++] =
-      folded(code + (place << 44), file.tail()) + folded(strings[0] + (strings[2] << 20), function.tail());
+  uint64_t place = code + (static_cast<uint64_t>(offset) << 44);
+  // Code that is made from a string comes and goes at one address under one name, so it is read each time.
+  if (read_at<char>(file.characters) == '<') {
+    const Text function = text_of(strings[1], memory);
+    place = folded(place + static_cast<uint64_t>(g_python.line_at(code, offset)),
+                   function.length > 0 ? function.tail() : 0);
+  }
+  walk.hashes[walk.count++] = folded(place, file.tail()) + strings[0] + (strings[1] << 10) + (strings[2] << 20);
   return true;
 }
 

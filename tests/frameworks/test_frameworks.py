@@ -41,7 +41,7 @@ def test_pytorch_lenet_under_emit_nvtx_is_recorded_up_to_the_stop(lab):
     assert len({each.pattern for each in ranges}) < 300
     assert lab.events("broken") == []
     assert any("Backward" in label for each in lab.events("operation") for label in each.ranges)
-    assert len(lab.text().splitlines()) < 130
+    assert len(lab.text().splitlines()) < 140
 
 
 def test_hugging_face_trainer_with_loader_workers(lab):

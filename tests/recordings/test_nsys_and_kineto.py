@@ -72,4 +72,5 @@ def test_counts_and_totals_equal_those_listed_for_each_kineto_trace(lab, path):
     assert names.count("[CUDA memset]") == int(memsets)
     assert len({row["stream"] for row in report["trace"]}) == int(streams)
     assert sum(device["kernel_ns"] for device in report["devices"]) == round(float(kernel_us) * 1000)
-    assert len(lab.events("range", path)) == sum(map(int, ranges.split(" / ")))
+    operators = [each for each in lab.events("range", path) if not each.label.startswith("layer:")]
+    assert len(operators) == sum(map(int, ranges.split(" / ")))

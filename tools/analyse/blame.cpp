@@ -35,12 +35,8 @@ bool Place::operator<(const Place& other) const {
   return std::pair(stacks, label(*this)) < std::pair(other.stacks, label(other));
 }
 
-void Blame::add(const Place& place, uint64_t lost_ns) {
+void Blame::note(const Place& place, uint64_t lost_ns) {
   constexpr size_t kMaxPlaces = 2000;
-  if (lost_ns == 0) return;
-  ns += lost_ns;
-  ++count;
-  if (place.range == nullptr && place.stacks.python == nullptr && place.stacks.native == nullptr) return;
   if (places_.size() < kMaxPlaces || places_.count(place) != 0) places_[place] += lost_ns;
 }
 

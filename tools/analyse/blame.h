@@ -27,7 +27,13 @@ struct Place {
 
 class Blame {
  public:
-  void add(const Place& place, uint64_t lost_ns);
+  void add(const Place& place, uint64_t lost_ns) {
+    if (lost_ns == 0) return;
+    ns += lost_ns;
+    ++count;
+    if (place.range != nullptr || place.stacks.python != nullptr || place.stacks.native != nullptr)
+      note(place, lost_ns);
+  }
   void add(const Blame& other);
 
   /// The place with the most time. Empty if the run has neither stacks nor ranges.
@@ -37,6 +43,8 @@ class Blame {
   uint64_t count = 0;
 
  private:
+  void note(const Place& place, uint64_t lost_ns);
+
   std::map<Place, uint64_t> places_;
 };
 

@@ -75,6 +75,8 @@ void WallTime::on_operation(const events::Operation& operation) {
 
   const bool is_copy = work.kind == format::WorkKind::Copy;
   const bool is_upload = is_copy && (work.source == format::Memory::Pageable || work.source == format::Memory::Pinned);
+  if (gpu.sorted == gpu.waiting.size() && (gpu.sorted == 0 || gpu.waiting.back().time.start <= operation.time.start))
+    ++gpu.sorted;
   Span& span = gpu.waiting.emplace_back(Span{operation.time,
                                              operation.call.time,
                                              &host,
@@ -89,28 +91,25 @@ void WallTime::on_operation(const events::Operation& operation) {
     host.history.add({span.call, span.thread, is_bulk ? StopKind::PageableCopy : StopKind::Wait, span.place});
     if (is_bulk && !gpu.kernels.empty()) gpu.result.pageable_copies.add(span.place, span.time.duration());
   }
-  if (gpu.waiting.size() < gpu.settle_at_size) return;
+  if (std::exchange(gpu.settled_before, watermark_) == watermark_) return;
   settle(gpu, watermark_);
-  gpu.settle_at_size = gpu.waiting.size() + std::max<size_t>(4096, gpu.waiting.size() / 4);
   Time needed_from = INT64_MAX;
   for (const auto& other : gpus_) {
     if (other.second.result.processes.count(host.process) != 0)
       needed_from = std::min(needed_from, other.second.last_call.start);
   }
-  if (watermark_ > INT64_MIN) host.history.forget_before(needed_from);
+  host.history.forget_before(needed_from);
 }
 
 // They come nearly in order.
 void WallTime::settle(Gpu& gpu, Time before) {
-  std::vector<Span>& spans = gpu.waiting;
-  if (before == INT64_MIN) return;
+  std::deque<Span>& spans = gpu.waiting;
   const auto earlier = [](const Span& left, const Span& right) { return left.time.start < right.time.start; };
-  const auto unsorted = std::is_sorted_until(spans.begin(), spans.end(), earlier);
+  const auto unsorted = spans.begin() + static_cast<ptrdiff_t>(gpu.sorted);
   std::stable_sort(unsorted, spans.end(), earlier);
   std::inplace_merge(spans.begin(), unsorted, spans.end(), earlier);
-  auto next = spans.begin();
-  for (; next != spans.end() && next->time.start < before; ++next) add_span(gpu, *next);
-  spans.erase(spans.begin(), next);
+  for (; !spans.empty() && spans.front().time.start < before; spans.pop_front()) add_span(gpu, spans.front());
+  gpu.sorted = spans.size();
 }
 
 void WallTime::run_until(Gpu& gpu, Time time) {

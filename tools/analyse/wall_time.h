@@ -2,10 +2,10 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <map>
 #include <set>
 #include <unordered_map>
-#include <vector>
 
 #include "analyse/blame.h"
 #include "analyse/host_history.h"
@@ -85,8 +85,9 @@ class WallTime final : public events::Sink {
 
   struct Gpu {
     GpuWallTime result;
-    std::vector<Span> waiting;  // for the watermark
-    size_t settle_at_size = 0;
+    std::deque<Span> waiting;  // for the watermark
+    size_t sorted = 0;         // at its front
+    events::Time settled_before = INT64_MIN;
     std::unordered_map<events::Name, WorkClass> kernels;
     events::Name last_name = nullptr;
     WorkClass last_class = WorkClass::Compute;

@@ -147,7 +147,9 @@ bool ProfiledCommand::wait_a_little() {
   return waitpid(pid_, &status_, WNOHANG) != pid_;
 }
 
+// The command first, or a shell would go on to its next line when its child ends.
 void ProfiledCommand::signal_all(int number) const {
+  kill(pid_, number);
   for (const std::string& log : made_logs(logs())) {
     const read::BlockReader blocks(log);
     const events::Process process = read::describe_process(log, blocks);
@@ -156,7 +158,6 @@ void ProfiledCommand::signal_all(int number) const {
     if (blocks.live() && process.host == host_name() && pid != pid_ && pid > 1 && getsid(pid) == getsid(0))
       kill(pid, number);
   }
-  kill(pid_, number);
 }
 
 void ProfiledCommand::wait(std::optional<uint64_t> timeout_ns) {
