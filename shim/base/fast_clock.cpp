@@ -14,12 +14,15 @@ constexpr uint64_t kSlowReading = 1 << 10;  // ticks; the thread was interrupted
 
 std::atomic<uint64_t> g_scale{0};  // ns in 2^32 ticks
 
-// The ticks are 0 where the two do not belong together.
+// The ticks are 0 where the two do not belong together. A thread that has just woken is slow at its first try.
 std::pair<uint64_t, uint64_t> time_and_ticks() {
-  const uint64_t before = ticks();
-  const uint64_t time = now();
-  const uint64_t taken = ticks() - before;
-  return {time, taken < kSlowReading ? before + taken / 2 : 0};
+  for (int tries = 1;; ++tries) {
+    const uint64_t before = ticks();
+    const uint64_t time = now();
+    const uint64_t taken = ticks() - before;
+    if (taken < kSlowReading) return {time, before + taken / 2};
+    if (tries == 3) return {time, 0};
+  }
 }
 
 bool kernel_counts_ticks() {
