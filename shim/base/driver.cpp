@@ -1,6 +1,5 @@
 #include "base/driver.h"
 
-#include <atomic>
 #include <new>
 
 #include "base/loader.h"
@@ -16,10 +15,10 @@ CUresult absent(Arguments... /*unused*/) {
 #define GSHIM_ABSENT(member, name, parameters) absent,
 constexpr Driver kNoDriver = {GSHIM_DRIVER_CALLS(GSHIM_ABSENT)};
 
-std::atomic<const Driver*> g_driver{nullptr};
+}  // namespace
 
 // Takes no lock: the caller may hold the loader's. Threads that race load a copy each.
-const Driver* load() {
+const Driver* load_driver() {
   void* library = driver_library();
   auto* loaded = library != nullptr ? new (std::nothrow) Driver(kNoDriver) : nullptr;
   if (loaded != nullptr) {
@@ -30,13 +29,6 @@ const Driver* load() {
   }
   forget_dlerror();
   return loaded != nullptr ? loaded : &kNoDriver;
-}
-
-}  // namespace
-
-const Driver& driver() {
-  const Driver* loaded = g_driver.load(std::memory_order_acquire);
-  return *(loaded != nullptr ? loaded : load());
 }
 
 }  // namespace gshim

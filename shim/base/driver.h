@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include <atomic>
 #include <cstddef>
 
 namespace gshim {
@@ -56,8 +57,14 @@ struct Driver {
 #undef GSHIM_MEMBER
 };
 
+inline std::atomic<const Driver*> g_driver{nullptr};
+const Driver* load_driver();
+
 /// A call that this driver lacks answers CUDA_ERROR_NOT_SUPPORTED.
-const Driver& driver();
+inline const Driver& driver() {
+  const Driver* loaded = g_driver.load(std::memory_order_acquire);
+  return *(loaded != nullptr ? loaded : load_driver());
+}
 
 /// Lets this thread make calls that would otherwise end a graph capture.
 class RelaxedCapture {

@@ -25,15 +25,8 @@ class HandleMap {
 
   /// Null only when memory has run out.
   Entry* find_or_add(const void* handle) {
-    if (Entry* entry = find(handle)) return entry;
-    const std::lock_guard<std::mutex> lock(mutex_);
-    if (Entry* entry = find(handle)) return entry;
-    const Table* table = table_with_room();
-    auto* node = table != nullptr ? new (std::nothrow) Node{handle, {}} : nullptr;
-    if (node == nullptr) return nullptr;
-    insert(*table, node);
-    ++size_;
-    return &node->entry;
+    Entry* entry = find(handle);
+    return entry != nullptr ? entry : add(handle);
   }
 
  private:
@@ -59,6 +52,17 @@ class HandleMap {
   static void insert(const Table& table, Node* node) {
     Node* absent = nullptr;
     probe(table, node->handle, absent).store(node, std::memory_order_release);
+  }
+
+  __attribute__((noinline)) Entry* add(const void* handle) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (Entry* entry = find(handle)) return entry;
+    const Table* table = table_with_room();
+    auto* node = table != nullptr ? new (std::nothrow) Node{handle, {}} : nullptr;
+    if (node == nullptr) return nullptr;
+    insert(*table, node);
+    ++size_;
+    return &node->entry;
   }
 
   const Table* table_with_room() {

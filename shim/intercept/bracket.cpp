@@ -36,7 +36,7 @@ bool Bracket::prepare(Call& call, CUstream stream) {
     state_ = State::Captured;
     return false;
   }
-  const Stream found = find_stream(stream_, call.thread.per_thread_streams);
+  const Stream found = find_stream(stream_, call.thread.default_streams);
   context_ = found.context;
   if (context_ != nullptr && session::g_phase.load(std::memory_order_relaxed) == session::Phase::Waiting)
     session::start();

@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <atomic>
+#include <cstring>
 
 #include "intercept/call.h"
 #include "log/items.h"
@@ -18,6 +19,13 @@ inline std::atomic<int> g_graphics_captures{0};
 /// Records one operation: an event before it, an event after it, and an item in the ring.
 class Bracket {
  public:
+  // In halves: gcc clears more than 80 bytes with `rep stos`, which takes a tenth of a launch's time to start.
+  Bracket() {
+    constexpr size_t kHalf = sizeof(item_) / 2;
+    memset(&item_, 0, kHalf);
+    memset(reinterpret_cast<char*>(&item_) + kHalf, 0, kHalf);
+  }
+
   /// Returns false when there is nothing to record: recording is off, or the stream is capturing.
   /// Otherwise the caller describes the work in `shape()`, and then calls `open`.
   bool prepare(Call& call, CUstream stream);
@@ -37,7 +45,7 @@ class Bracket {
   State state_ = State::Ignored;
   CUstream stream_ = nullptr;
   Context* context_ = nullptr;
-  WorkItem item_{};
+  WorkItem item_;
 };
 
 /// The whole of an observer for a call that does one operation. `describe(shape, device)` returns

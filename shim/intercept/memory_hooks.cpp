@@ -15,7 +15,7 @@ void log_memory(Call& call, const AllocationItem& item) { call.thread.log(item, 
 
 // At the call's end, and a free at its start, so that an address that threads reuse is freed first.
 void log_allocation(Call& call, Memory memory, uint64_t block, uint64_t bytes) {
-  const Context* context = find_stream(CU_STREAM_LEGACY, call.thread.per_thread_streams).context;
+  const Context* context = find_stream(CU_STREAM_LEGACY, call.thread.default_streams).context;
   log_memory(
       call, {MemoryAction::Allocate, memory, context != nullptr ? &context->info : nullptr, call.end, block, bytes, 0});
 }

@@ -52,7 +52,7 @@ void ThreadState::release(void* state) {
   ended.in_driver = false;
   ended.stacks = {};
   ended.runtime_call = nullptr;
-  ended.per_thread_streams = {};
+  ended.default_streams = {};
   ended.tickets.return_all();
   ended.ranges.clear();
   ended.restated_generation_ = 0;

@@ -44,7 +44,7 @@ class ThreadState {  // NOLINT(clang-analyzer-optin.performance.Padding): in ord
   bool in_driver = false;
   const char* runtime_call = nullptr;  // the hooked runtime call that the thread is in
   bool runtime_call_recorded = false;
-  PerThreadStreams per_thread_streams{};
+  DefaultStreams default_streams;
   TicketCache tickets;
   uint64_t random = 0;
   StacksItem stacks{};  // of the call or push under way

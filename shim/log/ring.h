@@ -7,6 +7,8 @@
 #include <new>
 #include <string_view>
 
+#include "base/prefetch.h"
+
 namespace gshim {
 
 /// A lock-free queue of items from one producer to the writer.
@@ -40,8 +42,8 @@ class Ring {  // NOLINT(clang-analyzer-optin.performance.Padding): each side has
     new (tail_ + sizeof(Header)) Item(item);
     if (!text.empty()) memcpy(tail_ + sizeof(Header) + sizeof(Item), text.data(), text.size());
     tail_ += bytes;
-    __builtin_prefetch(tail_ + 192, 1);  // the writer last had it, on another core
-    __builtin_prefetch(tail_ + 256, 1);
+    prefetch_to_write(tail_ + 192);  // the writer last had it, on another core
+    prefetch_to_write(tail_ + 256);
     room_ -= bytes;
     published_.store(published_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
     return true;

@@ -39,7 +39,7 @@ bool read_info(CUcontext handle, ContextInfo& info) {
 
 bool is_alive(const Context* context) { return context != nullptr && !context->dead; }
 
-Context* find_context(CUcontext handle) {
+__attribute__((noinline)) Context* find_context(CUcontext handle) {
   ContextEntry* entry = handle != nullptr ? g_by_handle.find_or_add(handle) : nullptr;
   if (entry == nullptr) return nullptr;
   Context* known = entry->context;
@@ -59,21 +59,22 @@ Context* find_context(CUcontext handle) {
   return known;
 }
 
-Stream find_default_stream(CUstream handle, PerThreadStreams& per_thread) {
+Stream find_default_stream(CUstream handle, DefaultStreams& defaults) {
   CUcontext current = nullptr;
   driver().current_context(&current);
-  Context* context = find_context(current);
+  Context*& context = defaults.last_context;
+  if (!is_alive(context) || context->handle != current) context = find_context(current);
   if (context == nullptr) return {};
   if (handle == CU_STREAM_LEGACY) return {context, context->legacy_stream};
-  Stream& own = per_thread[context->info.id % per_thread.size()];
+  Stream& own = defaults.per_thread[context->info.id % defaults.per_thread.size()];
   if (own.context != context) own = {context, ++g_stream_ids};
   return own;
 }
 
 }  // namespace
 
-Stream find_stream(CUstream handle, PerThreadStreams& per_thread) {
-  if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) return find_default_stream(handle, per_thread);
+Stream find_stream(CUstream handle, DefaultStreams& defaults) {
+  if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) return find_default_stream(handle, defaults);
   StreamEntry* entry = g_streams.find_or_add(handle);
   if (entry == nullptr) return {};
   Context* context = entry->context;

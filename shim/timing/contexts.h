@@ -15,17 +15,16 @@ namespace gshim {
 
 /// One life of a context: the driver gives the same handle to the next. Never freed.
 struct Context {
-  ContextInfo info{};
+  // Every launch reads these, and they seldom change.
   CUcontext handle = nullptr;
   uint32_t legacy_stream = 0;
+  std::atomic<uint32_t> bars{0};  // see timing/teardown.h
+  std::atomic<bool> dead{false};
   bool maybe_primary = true;
+  ContextInfo info{};  // long enough to keep those out of the cache line of the rest
 
   IndexStack free_tickets;
   std::atomic<uint32_t> tickets_held{0};  // free or in use
-
-  // See timing/teardown.h.
-  std::atomic<uint32_t> bars{0};
-  std::atomic<bool> dead{false};
   std::atomic<bool> poller_inside{false};
   std::atomic<uint64_t> busy_in_pass{0};  // the last poll after which work was still pending
 
@@ -41,11 +40,14 @@ struct Stream {
   uint32_t id;
 };
 
-/// The ids of one thread's per-thread default streams, by context.
-using PerThreadStreams = std::array<Stream, 16>;
+/// What one thread knows of its default streams.
+struct DefaultStreams {
+  Context* last_context = nullptr;
+  std::array<Stream, 16> per_thread{};  // by context
+};
 
 /// `handle` is never 0: the caller has chosen CU_STREAM_LEGACY or CU_STREAM_PER_THREAD.
-Stream find_stream(CUstream handle, PerThreadStreams& per_thread);
+Stream find_stream(CUstream handle, DefaultStreams& defaults);
 
 void forget_stream(CUstream handle);
 

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 
+#include "base/prefetch.h"
 #include "log/tickets.h"
 #include "timing/contexts.h"
 
@@ -29,7 +30,7 @@ class TicketCache {
   uint32_t take(Context& context) {
     Shelf& shelf = shelves_[context.info.id % shelves_.size()];
     if ((shelf.context != &context || shelf.count == 0) && !refill(shelf, context)) return 0;
-    if (shelf.count > 1) __builtin_prefetch(&g_event_pairs[shelf.tickets[shelf.count - 2]], 1);
+    if (shelf.count > 1) prefetch_to_write(&g_event_pairs[shelf.tickets[shelf.count - 2]]);
     return shelf.tickets[--shelf.count];
   }
 
