@@ -89,24 +89,23 @@ CUresult runtime_call(const Hook& hook, void* target, const Words& words, Thread
   return conclude(call);
 }
 
-__attribute__((noinline)) CUresult observe(uint32_t stub, const Words& words, void* target) {
-  ThreadState* thread = observing_thread();
-  if (thread == nullptr) return invoke(target, words);
-  return stub < kDriverStubCount ? driver_call(hook_of_stub(stub), target, words, *thread)
-                                 : runtime_call(hook_of_stub(stub), target, words, *thread);
-}
-
-bool has_nothing_to_do(uint32_t stub) {
-  return stub >= kFirstStatelessStub && !windows::g_open.load(std::memory_order_relaxed) &&
-         session::g_phase.load(std::memory_order_relaxed) == Phase::Running && !ThreadState::in_recorded_runtime_call();
-}
-
 }  // namespace
+
+/// While recording is off: where a call with nothing to observe goes. Otherwise null.
+extern "C" void* gshim_bypass(uint32_t stub, const void* caller) {
+  const bool has_nothing_to_do = stub >= kFirstStatelessStub &&
+                                 session::g_phase.load(std::memory_order_relaxed) == Phase::Running &&
+                                 !ThreadState::in_recorded_runtime_call();
+  return has_nothing_to_do ? target_of(stub, caller) : nullptr;
+}
 
 extern "C" CUresult gshim_dispatch(uint32_t stub, const Words& words, const void* caller) {
   void* target = target_of(stub, caller);
   if (target == nullptr) return CUDA_ERROR_NOT_INITIALIZED;  // the runtime's code for it is the same
-  return has_nothing_to_do(stub) ? invoke(target, words) : observe(stub, words, target);
+  ThreadState* thread = observing_thread();
+  if (thread == nullptr) return invoke(target, words);
+  return stub < kDriverStubCount ? driver_call(hook_of_stub(stub), target, words, *thread)
+                                 : runtime_call(hook_of_stub(stub), target, words, *thread);
 }
 
 }  // namespace gshim

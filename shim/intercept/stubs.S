@@ -3,7 +3,7 @@
 // A stub passes its number, the call's first 12 argument words and the return address to
 // gshim_dispatch. No hooked call takes a float or a large struct, so forwarding those words is exact
 // whatever the signature of this driver or runtime version is. Stubs are numbered in the order of
-// the tables, as in hooks.h.
+// the tables, as in hooks.h. While recording is off, gshim_bypass may name a function to jump to instead.
 
 #if defined(__x86_64__)
 
@@ -22,6 +22,27 @@
     mov %rcx, 24(%rsp)
     mov %r8, 32(%rsp)
     mov %r9, 40(%rsp)
+    cmpb $0, gshim_window_open(%rip)
+    jne 2f
+    mov %r11d, 96(%rsp)
+    mov %r11d, %edi
+    mov 104(%rsp), %rsi
+    call gshim_bypass
+    mov 96(%rsp), %r11d
+    test %rax, %rax
+    jz 2f
+    mov 0(%rsp), %rdi
+    mov 8(%rsp), %rsi
+    mov 16(%rsp), %rdx
+    mov 24(%rsp), %rcx
+    mov 32(%rsp), %r8
+    mov 40(%rsp), %r9
+    .cfi_remember_state
+    add $104, %rsp
+    .cfi_adjust_cfa_offset -104
+    jmp *%rax
+    .cfi_restore_state
+2:
     .irp offset, 0, 8, 16, 24, 32, 40
     mov 112+\offset(%rsp), %rax
     mov %rax, 48+\offset(%rsp)
@@ -78,13 +99,32 @@
     stp x2, x3, [sp, 32]
     stp x4, x5, [sp, 48]
     stp x6, x7, [sp, 64]
+    adrp x0, gshim_window_open
+    ldrb w0, [x0, :lo12:gshim_window_open]
+    cbnz w0, 2f
+    str x17, [sp, 80]
+    mov w0, w17
+    mov x1, x30
+    bl gshim_bypass
+    mov x16, x0
+    ldr x17, [sp, 80]
+    cbz x16, 2f
+    ldp x0, x1, [sp, 16]
+    ldp x2, x3, [sp, 32]
+    ldp x4, x5, [sp, 48]
+    ldp x6, x7, [sp, 64]
+    .cfi_remember_state
+    pop_frame 112
+    br x16
+    .cfi_restore_state
+2:
     ldp x0, x1, [sp, 112]
     ldp x2, x3, [sp, 128]
     stp x0, x1, [sp, 80]
     stp x2, x3, [sp, 96]
     mov w0, w17
     add x1, sp, 16
-    mov x2, x30
+    ldr x2, [sp, 8]
     bl gshim_dispatch
     pop_frame 112
     ret
@@ -157,6 +197,7 @@
     .endif
 .endm
 
+    .hidden gshim_window_open
     .text
     function gshim_enter, enter_body
 

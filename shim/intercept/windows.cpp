@@ -6,6 +6,9 @@
 #include "log/run.h"
 
 namespace gshim::windows {
+
+std::atomic<bool> g_open{false};
+
 namespace {
 
 bool g_open_at_start;

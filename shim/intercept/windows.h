@@ -9,7 +9,7 @@
 
 namespace gshim::windows {
 
-inline std::atomic<bool> g_open{false};
+extern std::atomic<bool> g_open asm("gshim_window_open");  // stubs.S reads it too
 
 void configure(const Settings& settings);
 

@@ -1,7 +1,9 @@
 #include "log/encoder.h"
 
 #include <cstring>
+#include <numeric>
 
+#include "base/hash.h"
 #include "log/label_numbers.h"
 #include "log/modules.h"
 #include "log/wire.h"
@@ -29,7 +31,9 @@ void drop_oldest_beyond(Map& map, size_t limit) {
 }  // namespace
 
 size_t Encoder::ShapeHash::operator()(const WorkShape& shape) const {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(&shape), sizeof(shape)});
+  std::array<uint64_t, sizeof(shape) / 8> words;
+  memcpy(words.data(), &shape, sizeof(shape));
+  return std::accumulate(words.begin(), words.end(), uint64_t{0}, folded);
 }
 
 bool Encoder::ShapeEqual::operator()(const WorkShape& left, const WorkShape& right) const {
@@ -187,7 +191,10 @@ void Encoder::put_stacks() {
 }
 
 uint32_t Encoder::site_id(const WorkShape& shape) {
+  auto& recent = dictionaries_.recent_sites[ShapeHash()(shape) % dictionaries_.recent_sites.size()];
+  if (recent != nullptr && ShapeEqual()(recent->first, shape)) return recent->second;
   const auto entry = dictionaries_.sites.try_emplace(shape, static_cast<uint32_t>(dictionaries_.sites.size()));
+  recent = &*entry.first;
   const uint32_t id = entry.first->second;
   if (!entry.second) return id;
   dictionaries_.bytes += kBytesPerEntry;

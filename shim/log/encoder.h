@@ -58,6 +58,7 @@ class Encoder {
     std::deque<std::string> texts;
     std::unordered_map<std::string_view, uint32_t> strings;
     std::unordered_map<WorkShape, uint32_t, ShapeHash, ShapeEqual> sites;
+    std::array<const decltype(sites)::value_type*, 512> recent_sites{};  // fewer cache misses than the map
     std::set<const void*> contexts_and_graphs;
     std::unordered_map<const Frame*, uint32_t> frames;
     std::map<std::pair<uint64_t, std::string>, uint32_t> modules;

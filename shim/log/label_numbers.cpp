@@ -30,7 +30,7 @@ void split_label(std::string_view label, std::string& pattern, std::string& numb
                          ends_with(before, " seq=") || (at > input_ids && before.back() == '(');
     if (!prints_the_same || !changes) continue;
     pattern.append(before.substr(copied)).push_back(format::kNumberPlaceholder);
-    wire::put_varint(numbers, value);
+    wire::put_field(numbers, value);
     copied = at;
   }
   pattern.append(label.substr(copied));

@@ -5,8 +5,8 @@
 namespace gshim::wire {
 namespace {
 
-// Table k advances a byte through k further zero bytes, so that four bytes are done at a time.
-using Tables = std::array<std::array<uint32_t, 256>, 4>;
+// Table k advances a byte through k further zero bytes, so that eight bytes are done at a time.
+using Tables = std::array<std::array<uint32_t, 256>, 8>;
 
 constexpr Tables make_tables() {
   Tables tables{};
@@ -27,11 +27,12 @@ constexpr Tables kTables = make_tables();
 uint32_t checksum(const void* data, size_t bytes) {
   const auto* at = static_cast<const unsigned char*>(data);
   uint32_t crc = 0xFFFFFFFF;
-  for (; bytes >= 4; at += 4, bytes -= 4) {
-    uint32_t word = 0;
-    memcpy(&word, at, 4);
-    crc ^= word;
-    crc = kTables[3][crc & 0xFF] ^ kTables[2][crc >> 8 & 0xFF] ^ kTables[1][crc >> 16 & 0xFF] ^ kTables[0][crc >> 24];
+  for (; bytes >= 8; at += 8, bytes -= 8) {
+    uint64_t word = 0;
+    memcpy(&word, at, 8);
+    word ^= crc;
+    const auto part = [&](int byte) { return kTables[7 - byte][word >> 8 * byte & 0xFF]; };
+    crc = part(0) ^ part(1) ^ part(2) ^ part(3) ^ part(4) ^ part(5) ^ part(6) ^ part(7);
   }
   for (; bytes > 0; ++at, --bytes) crc = crc >> 8 ^ kTables[0][(crc ^ *at) & 0xFF];
   return ~crc;

@@ -1,6 +1,7 @@
 // Turns the records of format.h into bytes.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -20,32 +21,45 @@ void seal(Header& header) {
   header.checksum = checksum(&header, sizeof(header) - sizeof(header.checksum));
 }
 
-inline void put_varint(std::string& out, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
-  out.push_back(static_cast<char>(value));
+constexpr size_t kMaxVarintBytes = 10;
+
+/// Returns the end of what it wrote.
+template <class Number>
+char* write_varint(char* out, Number number) {
+  auto value = static_cast<uint64_t>(number);
+  if constexpr (std::is_signed_v<Number>) value = value << 1 ^ (number < 0 ? UINT64_MAX : 0);
+  for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
+  *out = static_cast<char>(value);
+  return out + 1;
 }
 
-template <class Field>
-void put_field(std::string& out, Field field) {
-  if constexpr (std::is_same_v<Field, std::string_view>) {
-    put_varint(out, field.size());
-    out.append(field);
-  } else if constexpr (std::is_signed_v<Field>) {
-    const auto value = static_cast<int64_t>(field);
-    put_varint(out, static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63));
-  } else {
-    put_varint(out, static_cast<uint64_t>(field));
-  }
+template <class Number>
+void put_field(std::string& out, Number number) {
+  std::array<char, kMaxVarintBytes> bytes;
+  out.append(bytes.data(), write_varint(bytes.data(), number) - bytes.data());
+}
+
+inline void put_field(std::string& out, std::string_view text) {
+  put_field(out, text.size());
+  out.append(text);
 }
 
 template <class Record>
 void put_record(std::string& out, Record record) {
-  out.push_back(static_cast<char>(Record::kTag));
-  const size_t body = out.size();
-  record.fields([&](auto... fields) { (put_field(out, fields), ...); });
-  if constexpr (Record::kTag >= format::kFirstSizedTag) {
+  if constexpr (Record::kTag < format::kFirstSizedTag) {
+    // Most of a log is these, and they hold only numbers.
+    record.fields([&](auto... fields) {
+      std::array<char, 1 + sizeof...(fields) * kMaxVarintBytes> bytes;
+      char* end = write_varint(bytes.data(), Record::kTag);
+      ((end = write_varint(end, fields)), ...);
+      out.append(bytes.data(), end - bytes.data());
+    });
+  } else {
+    out.push_back(static_cast<char>(Record::kTag));
+    const size_t body = out.size();
+    record.fields([&](auto... fields) { (put_field(out, fields), ...); });
     std::string length;
-    put_varint(length, out.size() - body);
+    put_field(length, out.size() - body);
     out.insert(body, length);
   }
 }

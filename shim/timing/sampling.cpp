@@ -87,8 +87,10 @@ Choice choose(const WorkShape& shape, uint64_t time, uint64_t& random) {
                                    static_cast<uint64_t>(shape.destination) + 1);
   const uint64_t size = (shape.grid[0] | uint64_t{shape.grid[1]} << 24 | uint64_t{shape.grid[2]} << 40) * 1031 +
                         shape.block[0] + shape.bytes;
+  const uint64_t shape_hash = mixed(name_hash + size);
+  __builtin_prefetch(&g_by_shape[shape_hash % g_by_shape.size()]);
   const uint32_t name = claim(g_by_name, name_hash);
-  const uint32_t like = claim(g_by_shape, mixed(name_hash + size));
+  const uint32_t like = claim(g_by_shape, shape_hash);
   const uint64_t payment = g_payment.load(kRelaxed);
   const int rarity = rarity_of(g_by_name[name], g_by_shape[like], time, payment);
   g_by_name[name].launches.store(std::min(g_by_name[name].launches.load(kRelaxed) + 1, kFirstLaunches), kRelaxed);
