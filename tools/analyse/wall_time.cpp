@@ -75,17 +75,16 @@ void WallTime::on_operation(const events::Operation& operation) {
 
   const bool is_copy = work.kind == format::WorkKind::Copy;
   const bool is_upload = is_copy && (work.source == format::Memory::Pageable || work.source == format::Memory::Pinned);
-  if (gpu.sorted == gpu.waiting.size() && (gpu.sorted == 0 || gpu.waiting.back().time.start <= operation.time.start))
-    ++gpu.sorted;
-  Span& span = gpu.waiting.emplace_back(Span{operation.time,
-                                             operation.call.time,
-                                             &host,
-                                             {operation.call.stacks, nullptr},
-                                             operation.call.thread,
-                                             work_class,
-                                             is_first,
-                                             is_upload});
+  Span& span = gpu.waiting.add(operation.time.start);
+  span.time = operation.time;
+  span.call = operation.call.time;
+  span.host = &host;
+  span.place.stacks = operation.call.stacks;
   if (operation.scope != nullptr) span.place = Place::of(operation.call.stacks, operation.scope.get());
+  span.thread = operation.call.thread;
+  span.work = work_class;
+  span.is_first = is_first;
+  span.is_upload = is_upload;
   if (is_copy && (origin::is_pageable_copy(work) || origin::waits_for_gpu(*operation.call.api))) {
     const bool is_bulk = origin::is_pageable_copy(work) && work.bytes > kLargestScalars;
     host.history.add({span.call, span.thread, is_bulk ? StopKind::PageableCopy : StopKind::Wait, span.place});
@@ -101,15 +100,8 @@ void WallTime::on_operation(const events::Operation& operation) {
   host.history.forget_before(needed_from);
 }
 
-// They come nearly in order.
 void WallTime::settle(Gpu& gpu, Time before) {
-  std::deque<Span>& spans = gpu.waiting;
-  const auto earlier = [](const Span& left, const Span& right) { return left.time.start < right.time.start; };
-  const auto unsorted = spans.begin() + static_cast<ptrdiff_t>(gpu.sorted);
-  std::stable_sort(unsorted, spans.end(), earlier);
-  std::inplace_merge(spans.begin(), unsorted, spans.end(), earlier);
-  for (; !spans.empty() && spans.front().time.start < before; spans.pop_front()) add_span(gpu, spans.front());
-  gpu.sorted = spans.size();
+  gpu.waiting.release(before, [&](const Span& span) { add_span(gpu, span); });
 }
 
 void WallTime::run_until(Gpu& gpu, Time time) {

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <map>
 #include <set>
 #include <unordered_map>
 
 #include "analyse/blame.h"
 #include "analyse/host_history.h"
+#include "analyse/nearly_sorted.h"
 #include "read/events.h"
 
 namespace gshim::analyse {
@@ -85,8 +85,7 @@ class WallTime final : public events::Sink {
 
   struct Gpu {
     GpuWallTime result;
-    std::deque<Span> waiting;  // for the watermark
-    size_t sorted = 0;         // at its front
+    NearlySorted<Span> waiting;  // for the watermark
     events::Time settled_before = INT64_MIN;
     std::unordered_map<events::Name, WorkClass> kernels;
     events::Name last_name = nullptr;

@@ -27,7 +27,7 @@ class GpuTimes {
   void note_context(uint32_t id);
 
   /// Without `device_start`, the operation stands at its launch.
-  void set_time(PendingOperations::Pending& pending, std::optional<int64_t> device_start, uint64_t duration);
+  void set_time(PendingOperations::Pending& pending, const std::optional<int64_t>& device_start, uint64_t duration);
 
  private:
   struct Context {

@@ -172,28 +172,37 @@ void LogReader::deliver(events::Call& call) {
 
 void LogReader::on(const format::Work& record) {
   const Definitions::Site& site = definitions_.site(record.site);
-  events::Call call{&process_, bases_.thread, site.api, advance(record.delta, record.duration), 0, 0, bases_.stacks};
+  const events::Interval time = advance(record.delta, record.duration);
+  // Filled in place, here and below: to copy what has just been written stalls the processor.
+  const auto describe = [&](events::Call& call) {
+    call.process = &process_;
+    call.thread = bases_.thread;
+    call.api = site.api;
+    call.time = time;
+    call.result = 0;
+    call.stacks = bases_.stacks;
+  };
   const uint64_t id = next_operation_++;
-  bases_.driver_call = call;
+  describe(bases_.driver_call);
   if (site.lost) pending_.note_damage(next_operation_);
   const bool own_call = (site.work->flags & format::kOwnCall) != 0;
-  if (own_call) deliver(call);
+  if (own_call) deliver(bases_.driver_call);
 
   PendingOperations::Pending& pending = pending_.place_for(id);
-  // Field by field: assigning a whole Operation took a fifth of a summary's time.
   events::Operation& operation = pending.operation;
   operation.id = id;
   if (operation.work != site.work) operation.work = site.work;
-  operation.call = call;
+  describe(operation.call);
+  operation.call.id = own_call ? calls_ : 0;
   operation.first_of_call = true;
-  operation.scope = ranges_.scope(bases_.thread, call.time.start);
+  operation.scope = ranges_.scope(bases_.thread, time.start);
   operation.time = {};
   operation.untimed = site.untimed;
   operation.error = 0;
   operation.shares_stream = false;
   operation.accuracy = events::Accuracy::Measured;
   operation.variance = 0;
-  pending.driver_call = call.time;
+  pending.driver_call = time;
   pending.tail_ns = record.tail;
   pending.expected_ns = site.work->expected().value_or(0);
   operation.adjustment = operation.estimated() ? pending.expected_ns : 0;
@@ -204,11 +213,12 @@ void LogReader::on(const format::Work& record) {
 }
 
 void LogReader::on(const format::EnclosingCall& record) {
-  if (!bases_.driver_call) throw Malformed();
-  events::Call call = *std::exchange(bases_.driver_call, std::nullopt);
+  events::Call& call = bases_.driver_call;
+  if (call.process == nullptr) throw Malformed();
   const uint64_t inner = call.time.duration() + checked(record.lead);
   call.time = advance(-static_cast<int64_t>(inner), inner + checked(record.tail));
   deliver(call);
+  call.process = nullptr;
 }
 
 void LogReader::on(const format::Call& record) {

@@ -42,7 +42,7 @@ class LogReader {
     uint64_t host_time = 0;
     uint64_t timed_operation = 0;
     uint64_t device_time = 0;
-    std::optional<events::Call> driver_call;  // of the last Work
+    events::Call driver_call;  // of the last Work; its process is null if none may be enclosed
   };
 
   void begin_block();

@@ -20,7 +20,7 @@ class RecordCursor {
   bool done() const { return bytes_.empty(); }
   uint8_t tag() { return static_cast<uint8_t>(take(1).front()); }
 
-  uint64_t varint() {
+  __attribute__((always_inline)) uint64_t varint() {
     const auto* next = reinterpret_cast<const uint8_t*>(bytes_.data());
     if (bytes_.size() >= 2 && (next[0] & next[1]) < 0x80) {  // nearly all have one byte or two
       const uint64_t is_long = next[0] >> 7;
@@ -42,7 +42,7 @@ class RecordCursor {
 
   /// Reads what follows the tag. A sized record may have more fields than this version knows, or fewer.
   template <class Record>
-  Record record() {
+  __attribute__((always_inline)) Record record() {
     Record record{};
     if constexpr (Record::kTag < format::kFirstSizedTag) {
       record.fields([&](auto&... fields) { (read(fields), ...); });
@@ -67,7 +67,7 @@ class RecordCursor {
   }
 
   template <class Field>
-  void read(Field& field) {
+  __attribute__((always_inline)) void read(Field& field) {
     const uint64_t value = varint();
     if constexpr (std::is_same_v<Field, std::string_view>) {
       if (value > format::kMaxNameBytes) throw Malformed();

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "read/events.h"
+
+namespace gshim::analyse {
+
+/// Does the job of read::InOrder for millions of items that come nearly in order of their `time.start`.
+template <class Item>
+class NearlySorted {
+ public:
+  /// Returns a blank item, which the caller gives that start.
+  Item& add(events::Time start) {
+    is_sorted_ = is_sorted_ && start >= latest_;
+    latest_ = std::max(latest_, start);
+    if (is_sorted_) ++sorted_;
+    return items_.emplace_back();
+  }
+
+  /// Calls `visit(item)` for all that start before `watermark`.
+  template <class Visit>
+  void release(events::Time watermark, Visit visit) {
+    const auto earlier = [](const Item& left, const Item& right) { return left.time.start < right.time.start; };
+    const auto unsorted = items_.begin() + static_cast<ptrdiff_t>(sorted_);
+    std::stable_sort(unsorted, items_.end(), earlier);
+    std::inplace_merge(items_.begin(), unsorted, items_.end(), earlier);
+    for (; !items_.empty() && items_.front().time.start < watermark; items_.pop_front()) visit(items_.front());
+    sorted_ = items_.size();
+    is_sorted_ = true;
+  }
+
+ private:
+  std::deque<Item> items_;
+  size_t sorted_ = 0;  // at the front
+  bool is_sorted_ = true;
+  events::Time latest_ = INT64_MIN;
+};
+
+}  // namespace gshim::analyse
