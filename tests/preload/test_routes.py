@@ -73,6 +73,19 @@ def test_each_call_gives_one_record_through_each_door(lab, door, resolver, mode)
             assert reached[name + version + (twin if mode == "per-thread" else "")] > 0, name
 
 
+@pytest.mark.parametrize("door", ["export", "dlsym", "resolver"])
+@pytest.mark.boards
+def test_each_call_arrives_whole_while_recording_is_off(lab, door):
+    def given_to_the_driver(**settings):
+        lab.clear_ledger()
+        lab.scenario("every_route", door, "legacy", SIM_DEVICES=2, **settings)
+        return sorted(row[1:] for row in lab.ledger().work)
+
+    plain = given_to_the_driver(preload=())
+    assert given_to_the_driver(GSHIM_FROM_START="off") == plain != []
+    assert lab.events("operation") == []
+
+
 def test_a_size_beyond_32_bits_arrives_whole(lab):
     lab.scenario("copy_beyond_32_bits")
     summary = lab.assert_matches_ledger()
