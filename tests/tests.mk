@@ -178,7 +178,8 @@ board-binaries:
 	@scripts/setup boards
 	@scripts/conda-environments gcc7
 	@scripts/debian-packages aarch64 python >/dev/null
-	@$(MAKE) BUILD=$(BUILD)/gcc7 CXX=$(CACHE)/envs/gcc7/bin/x86_64-conda-linux-gnu-g++ CXXFLAGS=-O2 library
+	@$(MAKE) BUILD=$(BUILD)/gcc7 CXX=$(CACHE)/envs/gcc7/bin/x86_64-conda-linux-gnu-g++ CXXFLAGS=-O2 \
+	  CUDA_INCLUDE='$(patsubst %,$(CACHE)/headers-11.7/nvidia/%/include,cuda_runtime nvtx)' library
 	@$(MAKE) dist-aarch64
 	+@$(call release_make,aarch64) $(ARM)/sim/10020/libcuda.so.1 $(addprefix $(ARM)/tests/,unit scenario libscoped_lookups.so libclient_13.so)
 
