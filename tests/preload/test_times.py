@@ -31,6 +31,7 @@ def test_the_launch_call_is_not_taken_for_kernel_time(lab, blocking):
     lab.scenario("one_at_a_time", 200, "idle_takes_300us", SIM_PROFILE="jetson", CUDA_LAUNCH_BLOCKING=blocking)
     assert median_us(lab, "--raw") > 335
     assert median_us(lab) == pytest.approx(300, abs=15)
+    assert ("timed by the host's clock" in lab.summary().notes) == blocking
 
 
 @pytest.mark.parametrize("driver", [11080, 12020, 13020])

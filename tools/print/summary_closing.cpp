@@ -150,6 +150,13 @@ void add_accuracy_notes(Lines& lines, const Summary& summary, const Style& style
     lines.push_back(fmt::format("The host stalled while timing {}; each took the time of earlier such launches",
                                 counted(summary.quality.borrowed, "operation")));
   }
+  const auto blocks = [](const Process& process) { return (process.flags & format::kLaunchBlocking) != 0; };
+  const auto& processes = summary.run->processes;
+  if (!summary.run->raw && summary.quality.count(Untimed::No) > 0 &&
+      std::any_of(processes.begin(), processes.end(), blocks)) {
+    lines.emplace_back(
+        "Under CUDA_LAUNCH_BLOCKING=1, kernels are timed by the host's clock; one after a pause reads too long");
+  }
   if (summary.options.rows.errors) {
     lines.emplace_back("Under GSHIM_BUDGET, GPU totals and means are estimates; Error is a total's, at 95% confidence");
   }

@@ -64,7 +64,8 @@ GpuTimes::Stream& GpuTimes::stream_of(const events::Work& work) {
   return stream;
 }
 
-void GpuTimes::set_time(PendingOperations::Pending& pending, const std::optional<int64_t>& device_start, uint64_t duration) {
+void GpuTimes::set_time(PendingOperations::Pending& pending, const std::optional<int64_t>& device_start,
+                        uint64_t duration) {
   events::Operation& operation = pending.operation;
   const auto& work = static_cast<const LoggedWork&>(*operation.work);
   Stream& stream = stream_of(work);
